@@ -1,0 +1,1 @@
+"""What all parts share. Private: nothing here is promised to users."""

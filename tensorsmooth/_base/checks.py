@@ -1,0 +1,81 @@
+"""Input checks for the public boundary. Each error names the argument, the fault and the cure."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import array_api_compat
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, namespace
+
+
+def as_floating(values: Any, name: str) -> Array:
+    """`values` as a single- or double-precision array of its own library, copied only if it must be."""
+    if isinstance(values, np.ndarray) or not array_api_compat.is_array_api_obj(values):
+        return _as_floating_numpy(values, name)
+    if array_api_compat.is_torch_array(values):
+        values = values.detach()
+    xp = namespace(values)
+    if values.dtype in (xp.float32, xp.float64, xp.complex64, xp.complex128):
+        return values
+    return xp.astype(values, xp.float32 if xp.isdtype(values.dtype, "real floating") else xp.float64)
+
+
+def _as_floating_numpy(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged; give nested lists of equal lengths, or an array") from error
+    if array.dtype.kind not in "biufc":
+        raise TypeError(
+            f"{name} must hold numbers, but is a {type(values).__name__} with dtype {array.dtype}; "
+            "convert it to a dense numeric array"
+        )
+    if array.dtype.kind == "c":
+        return array.astype(np.complex64 if array.itemsize <= 8 else np.complex128, copy=False)
+    is_single = array.dtype.kind == "f" and array.itemsize <= 4
+    return array.astype(np.float32 if is_single else np.float64, copy=False)
+
+
+def require_finite(array: Array, name: str) -> None:
+    xp = namespace(array)
+    if not bool(xp.all(xp.isfinite(array))):
+        raise ValueError(f"{name} holds NaN or infinite entries; remove or replace them")
+
+
+def as_matrix(values: Any, name: str) -> Array:
+    """`values` as a finite, non-empty floating-point matrix."""
+    matrix = as_floating(values, name)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise ValueError(
+            f"{name} has shape {tuple(matrix.shape)}; give a matrix with at least one row and one column"
+        )
+    require_finite(matrix, name)
+    return matrix
+
+
+def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
+    """`value` as an int of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} is {value!r}; give a whole number of at least {minimum}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} is {value}; give a whole number of at least {minimum}")
+    return int(value)
+
+
+def as_nonnegative(value: Any, name: str, *, allow_zero: bool = True) -> float:
+    """`value` as a finite float that is not negative."""
+    wanted = "a finite number of at least 0" if allow_zero else "a finite number above 0"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; give {wanted}")
+    number = float(value)
+    if not math.isfinite(number) or number < 0 or (number == 0 and not allow_zero):
+        raise ValueError(f"{name} is {value}; give {wanted}")
+    return number
+
+
+def require_choice(value: Any, name: str, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}; choose one of {', '.join(map(repr, choices))}")

@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import array_api_strict
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of other people's data files beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture(params=["numpy", "strict", "torch", "cuda"])
+def to_library(request):
+    """Converts a NumPy array to each supported array library in turn."""
+    if request.param == "numpy":
+        return np.asarray
+    if request.param == "strict":
+        return array_api_strict.asarray
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    return lambda array: torch.tensor(array, device="cuda" if request.param == "cuda" else "cpu")
