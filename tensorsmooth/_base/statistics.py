@@ -1,0 +1,142 @@
+"""Estimates with confidence intervals: quantiles, probabilities and power-law exponents."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.checks import as_count, as_nonnegative
+from tensorsmooth._base.results import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Result):
+    """A `value` with its two-sided interval from `low` to `high`, at the level `confidence`."""
+
+    value: float
+    low: float
+    high: float
+    confidence: float
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __contains__(self, number: float) -> bool:
+        return self.low <= number <= self.high
+
+    def summary(self) -> str:
+        return f"{self.value:.4g} ({100 * self.confidence:g}% interval {self.low:.4g} to {self.high:.4g})"
+
+
+def as_probability(value: Any, name: str) -> float:
+    """`value` as a float strictly between 0 and 1."""
+    number = as_nonnegative(value, name, allow_zero=False)
+    if number >= 1:
+        raise ValueError(f"{name} is {value}; give a fraction between 0 and 1, such as 0.95")
+    return number
+
+
+def _tail(confidence: float) -> float:
+    return (1 - as_probability(confidence, "confidence")) / 2
+
+
+def quantile_interval(samples: Any, level: float, *, confidence: float = 0.95) -> Estimate:
+    """A quantile, between two order statistics that enclose it whatever the distribution.
+
+    The number of samples below the true quantile is binomial. An end that too few samples cannot
+    give is infinite.
+
+    >>> quantile_interval(range(1, 101), 0.5)
+    50.5 (95% interval 40 to 61)
+    """
+    from scipy.special import bdtr
+
+    level, tail = as_probability(level, "level"), _tail(confidence)
+    ordered = np.sort(np.asarray(samples, dtype=float), axis=None)
+    if ordered.size == 0 or np.isnan(ordered[-1]):
+        raise ValueError("samples is empty or holds NaN; give at least one number, and only numbers")
+    at_most = bdtr(np.arange(ordered.size + 1), ordered.size, level)
+    padded = np.concatenate([[-np.inf], ordered, [np.inf]])
+    low = padded[np.searchsorted(at_most, tail, side="right")]
+    high = padded[np.searchsorted(at_most, 1 - tail) + 1]
+    # Censored runs are infinite, and cannot be interpolated.
+    value = np.quantile(ordered, level, method="linear" if np.isfinite(ordered).all() else "inverted_cdf")
+    return Estimate(float(value), float(low), float(high), confidence)
+
+
+def clopper_pearson(events: int, trials: int, *, confidence: float = 0.95) -> Estimate:
+    """A probability from a count of events, with its exact binomial interval.
+
+    >>> clopper_pearson(0, 100)
+    0 (95% interval 0 to 0.03622)
+    """
+    from scipy.special import betaincinv
+
+    events, trials = as_count(events, "events", minimum=0), as_count(trials, "trials")
+    if events > trials:
+        raise ValueError(f"events is {events}, in only {trials} trials; give the count of events first")
+    tail, others = _tail(confidence), trials - events
+    low = betaincinv(events, others + 1, tail) if events else 0.0
+    high = betaincinv(events + 1, others, 1 - tail) if others else 1.0
+    return Estimate(events / trials, float(low), float(high), confidence)
+
+
+def log_error(estimate: Estimate) -> float:
+    """The standard error of an estimate's logarithm that its interval implies."""
+    from scipy.special import ndtri
+
+    if estimate.low <= 0:
+        return math.inf
+    return math.log(estimate.high / estimate.low) / (-2 * float(ndtri(_tail(estimate.confidence))))
+
+
+def fit_exponent(x: Any, y: Any, *, log_errors: Any = None, confidence: float = 0.95) -> Estimate:
+    """The exponent a of y = c·xᵃ. See `fit_exponents`.
+
+    >>> fit_exponent([1, 2, 4, 8], [1.0, 4.1, 15.8, 64.5])
+    1.998 (95% interval 1.945 to 2.051)
+    """
+    return fit_exponents({"x": x}, y, log_errors=log_errors, confidence=confidence)["x"]
+
+
+def fit_exponents(
+    variables: Mapping[str, Any], y: Any, *, log_errors: Any = None, confidence: float = 0.95
+) -> dict[str, Estimate]:
+    """The exponent of each variable in y = c·x₁ᵃ·x₂ᵇ⋯, by least squares on the logarithms.
+
+    The intervals are Student's, from the scatter about the fit, and infinite where no point is to
+    spare. Given `log_errors`, the standard error of each log y, they come from those errors or from
+    the scatter, whichever is larger, so that a curved law widens them.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    log_y = _logarithm(y, "y")
+    design = np.column_stack([np.ones_like(log_y), *(_logarithm(x, name) for name, x in variables.items())])
+    spare = len(log_y) - design.shape[1]
+    if np.linalg.matrix_rank(design) < design.shape[1]:
+        raise ValueError(
+            f"the exponents of {', '.join(variables)} cannot be told apart; "
+            "give each at least two values, and vary them separately"
+        )
+    weights = np.linalg.pinv(design)
+    exponents = weights @ log_y
+    scatter = np.linalg.norm(log_y - design @ exponents) / math.sqrt(max(spare, 1))
+    errors = scatter * np.linalg.norm(weights, axis=1)
+    if log_errors is not None and np.isfinite(log_errors).all():
+        errors = np.maximum(errors, np.linalg.norm(weights * np.asarray(log_errors), axis=1))
+        widths = -ndtri(_tail(confidence)) * errors
+    else:
+        widths = -stdtrit(spare, _tail(confidence)) * errors if spare else np.full_like(errors, np.inf)
+    return {
+        name: Estimate(float(exponent), float(exponent - width), float(exponent + width), confidence)
+        for name, exponent, width in zip(variables, exponents[1:], widths[1:], strict=True)
+    }
+
+
+def _logarithm(values: Any, name: str) -> np.ndarray:
+    array = np.asarray(values, dtype=float)
+    if array.ndim != 1 or not np.all((array > 0) & np.isfinite(array)):
+        raise ValueError(f"{name} has no logarithm; give a list of finite values above 0")
+    return np.log(array)
