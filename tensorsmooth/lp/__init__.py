@@ -1,0 +1,24 @@
+"""The perceptron of Blum and Dunagan, and solvers for cones and linear programs that prove their answers."""
+
+from tensorsmooth.lp._levels import LevelResult, LevelSearch, reach_level, search_levels
+from tensorsmooth.lp._margins import block_novikoff_bound, row_margins, smoothed_update_bound, wiggle_room
+from tensorsmooth.lp._model import NormalForm, level_cone, normal_form, perturb
+from tensorsmooth.lp._perceptron import PerceptronResult, PerceptronTrace, perceptron
+
+__all__ = [
+    "LevelResult",
+    "LevelSearch",
+    "NormalForm",
+    "PerceptronResult",
+    "PerceptronTrace",
+    "block_novikoff_bound",
+    "level_cone",
+    "normal_form",
+    "perceptron",
+    "perturb",
+    "reach_level",
+    "row_margins",
+    "search_levels",
+    "smoothed_update_bound",
+    "wiggle_room",
+]

@@ -1,0 +1,53 @@
+"""Checks and scalings of the real, dense arrays that this part works on."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import to_host
+from tensorsmooth._base.checks import as_floating, as_matrix, require_finite
+
+
+def as_real(values: Any, name: str) -> np.ndarray:
+    """`values` as a double-precision NumPy array, copied only if it must be."""
+    array = to_host(as_floating(values, name))
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is complex, and inequalities need real numbers; give its real part")
+    return array.astype(np.float64, copy=False)
+
+
+def as_rows(values: Any, name: str = "rows") -> np.ndarray:
+    return as_matrix(as_real(values, name), name)
+
+
+def as_vector(values: Any, name: str, size: int, one_per: str) -> np.ndarray:
+    vector = np.atleast_1d(as_real(values, name).squeeze())
+    if vector.shape != (size,):
+        raise ValueError(f"{name} has shape {vector.shape}; give {size} numbers, one per {one_per}")
+    require_finite(vector, name)
+    return vector
+
+
+def as_number(value: Any, name: str) -> float:
+    return float(as_vector(value, name, 1, "call")[0])
+
+
+def as_inequalities(c: Any, A: Any, b: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The data of max c·x with A x <= b."""
+    A = as_rows(A, "A")
+    return as_vector(c, "c", A.shape[1], "column of A"), A, as_vector(b, "b", len(A), "row of A")
+
+
+def row_norms(rows: np.ndarray) -> np.ndarray:
+    """The length of each row, right even where the squares overflow or underflow."""
+    with np.errstate(over="ignore", under="ignore"):
+        norms = np.sqrt(np.vecdot(rows, rows))
+    extreme = np.flatnonzero((norms < 1e-140) | (norms > 1e140))
+    norms[extreme] = np.hypot.reduce(rows[extreme], axis=1, initial=0.0)
+    return norms
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each row scaled to length 1; zero rows stay zero."""
+    norms = row_norms(rows)
+    return rows / np.where(norms > 0, norms, 1.0)[:, None]
