@@ -1,0 +1,145 @@
+"""The one reader of text tables. Samples and long-format tensors are both read through it."""
+
+import io
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tensorsmooth.io._layout import MISSING, Layout, find_layout, is_meant_as_number
+from tensorsmooth.io._source import parsing
+
+_LAYOUT_LINES = 200
+_DECIMAL_COMMA = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
+_THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2},\d{3}"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table's cells. The frame's index holds line numbers, and its columns are positions from 0."""
+
+    path: Path
+    frame: Any
+    names: list[str]  # "" where a column has none
+    separator: str
+
+    def title(self, column: int) -> str:
+        return self.names[column] or f"column {column + 1}"
+
+    def place(self, row: int, column: int) -> str:
+        name = f"column {self.names[column]!r}" if self.names[column] else self.title(column)
+        return f"{self.path}, line {self.frame.index[row]}, {name}"
+
+    def content_columns(self) -> list[int]:
+        """All columns but unnamed empty ones, and the unnamed row numbers that pandas and R write first."""
+        columns = [c for c, name in enumerate(self.names) if name or self.frame[c].notna().any()]
+        has_row_names = any(self.names) and not self.names[0] and self.frame[0].is_unique
+        return [column for column in columns if column or not has_row_names]
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether at least half of the column's filled cells are meant as numbers."""
+        cells = self.frame[column].dropna()
+        if cells.dtype.kind in "iuf":
+            return len(cells) > 0
+        words = self.text(column).dropna()
+        words = words[~words.str.lower().isin(MISSING)].iloc[:1000]
+        return 2 * sum(map(is_meant_as_number, words)) >= max(len(words), 1)
+
+    def text(self, column: int) -> Any:
+        cells = self.frame[column]
+        return cells.astype(str).str.strip().where(cells.notna())
+
+    def numbers(self, columns: list[int]) -> np.ndarray:
+        """The columns as a matrix, with NaN for absent values. Any other cell that is no number is an error."""
+        texts = {c: self.text(c) for c in columns if self.frame[c].dtype.kind not in "iuf"}
+        decimal_comma = self._has_decimal_comma(texts, columns)
+        matrix = np.empty((len(self.frame), len(columns)))
+        for position, column in enumerate(columns):
+            is_text = column in texts
+            matrix[:, position] = (
+                self._parse(texts[column], column, decimal_comma) if is_text else self.frame[column]
+            )
+        return matrix
+
+    def _has_decimal_comma(self, texts: dict[int, Any], columns: list[int]) -> bool:
+        commas = {c: text[text.str.fullmatch(_DECIMAL_COMMA, na=False)] for c, text in texts.items()}
+        commas = {column: cells for column, cells in commas.items() if len(cells)}
+        if not commas:
+            return False
+        column, cells = next(iter(commas.items()))
+        found = f"{self.place(self.frame.index.get_loc(cells.index[0]), column)} holds {cells.iloc[0]!r}"
+        cure = "save the table without thousands separators, and with one decimal mark throughout"
+        for other in columns:
+            if other in texts:
+                has_point = texts[other].str.contains(".", regex=False, na=False).any()
+            else:
+                has_point = (self.frame[other] % 1 > 0).any()
+            if has_point:
+                raise ValueError(f"{found}, but {self.title(other)} has numbers with a point; {cure}")
+        # Semicolons separate fields exactly where the comma is the decimal mark.
+        if self.separator != ";" and all(c.str.fullmatch(_THOUSANDS_COMMA).all() for c in commas.values()):
+            raise ValueError(f"{found}, where the comma may mark decimals or thousands; {cure}")
+        return True
+
+    def _parse(self, text: Any, column: int, decimal_comma: bool) -> np.ndarray:
+        plain = text.mask(text.str.lower().isin(MISSING)).fillna("nan").str.replace("−", "-")
+        cells = (plain.str.replace(",", ".") if decimal_comma else plain).tolist()
+        numbers = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                numbers[row] = float(cell.replace("_", "?"))  # Python alone reads 1_2 as 12
+            except ValueError:
+                raise ValueError(
+                    f"{self.place(row, column)} holds {text.iloc[row][:60]!r}, which is not a plain number; "
+                    "write it without units or thousands separators, or delete the row"
+                ) from None
+        return numbers
+
+
+def read_sheet(path: Path) -> Sheet:
+    """Read a delimited UTF-8 table, leaving out its title and its empty rows."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            layout = find_layout(path, list(itertools.islice(file, _LAYOUT_LINES)))
+            file.seek(0)
+            body = "".join(itertools.islice(file, layout.skipped_lines, None)).encode()
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} is not UTF-8 text; save it as 'CSV UTF-8', or correct its suffix"
+        ) from error
+    if b"\0" in body:  # pandas would end a cell there without a word
+        raise ValueError(f"{path} holds zero bytes, so it is damaged or is not a table; save it again")
+    frame = _read_body(path, body, layout)
+    if frame.empty:
+        raise ValueError(f"{path} has a header but no rows of data; save it again")
+    names = layout.header or []
+    sheet = Sheet(path, frame, names + [""] * (frame.shape[1] - len(names)), layout.separator)
+    if names and (extra := frame.iloc[:, len(names) :].notna().any(axis=1)).any():
+        raise ValueError(
+            f"{path}, line {extra.idxmax()}, has more cells than the header has names ({len(names)}); "
+            "name every column, and put quotes around cells that hold the separator"
+        )
+    return sheet
+
+
+def _read_body(path: Path, body: bytes, layout: Layout) -> Any:
+    # Blank lines stand in for the title, so that pandas counts lines as the user's editor does.
+    with parsing(path, "a table"):
+        frame = pd.read_csv(
+            io.BytesIO(b"\n" * layout.skipped_lines + body),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            header=None,
+            index_col=False,
+            names=range(layout.width),
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            keep_default_na=False,  # "NA" may be a label
+            na_values=[""],
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    frame.index += 1
+    return frame.dropna(how="all")
