@@ -1,0 +1,58 @@
+"""The terms that Gaussian noise adds to a moment.
+
+A *lifted* moment is that of (1, x), in packed storage: it holds every moment of x up to its order.
+Noise of variance v acts on it as the heat flow exp(v Δ/2), and so exp(-v Δ/2) removes the noise.
+"""
+
+import functools
+import itertools
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, like, namespace, take
+from tensorsmooth.gmm._monomials import packed_rank
+from tensorsmooth.multilinear.packed import multi_indices, packed_size
+
+
+@functools.lru_cache(maxsize=8)
+def _pairings(dimension: int, order: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each pair of places: the entries with one coordinate of x at both, and the entries without it."""
+    indices, pairings = multi_indices(dimension + 1, order), []
+    for left, right in itertools.combinations(range(order), 2):
+        paired = (indices[:, left] == indices[:, right]) & (indices[:, left] > 0)
+        rest = np.delete(indices[paired], (left, right), axis=1)
+        sources = np.zeros(len(indices), dtype=np.intp)
+        # Two leading zeros leave a multi-index's place among the shorter ones unchanged.
+        sources[paired] = packed_rank(rest, dimension + 1)
+        pairings.append((paired, sources))
+    return pairings
+
+
+def place_identity(lifted: Array, dimension: int, order: int) -> Array:
+    """Δ/2: the sum, over every placement of an identity matrix, of I ⊗ the moment two orders lower.
+
+    Only the first ``packed_size(dimension + 1, order - 2)`` entries of `lifted` are read.
+    """
+    return sum(
+        take(lifted, sources) * like(paired, lifted) for paired, sources in _pairings(dimension, order)
+    )
+
+
+def gaussian_terms(lifted: Array, dimension: int, order: int) -> list[Array]:
+    """The coefficients of 1, v, v², ... in the lifted moment after noise of variance v is added."""
+    terms = [lifted]
+    for identities in range(1, order // 2 + 1):
+        terms.append(place_identity(terms[-1], dimension, order) / identities)
+    return terms
+
+
+def add_noise(terms: list[Array], variance: float) -> Array:
+    """The polynomial of `gaussian_terms` at a variance; a negative one removes noise."""
+    return sum(
+        (term * variance**power for power, term in enumerate(terms)), namespace(terms[0]).zeros_like(terms[0])
+    )
+
+
+def top_order(lifted: Array, dimension: int, order: int) -> Array:
+    """The entries of a lifted moment that make up the moment of x of the full order."""
+    return lifted[lifted.shape[0] - packed_size(dimension, order) :]
