@@ -1,0 +1,60 @@
+"""The route for lightly smoothed factors, whose few strong directions drown the rest in a Gram matrix.
+
+In the factors' singular bases, the product has a few strong rows A and many weak ones. The weak rows
+are themselves a Khatri-Rao product, well conditioned at their own scale, with Gram matrix LLᴴ. With
+Z = L⁻¹Aᴴ the whole Gram matrix is L(I + ZZᴴ)Lᴴ, and a thin SVD of Z inverts the middle's square root.
+"""
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
+from tensorsmooth._base.linalg import column_norms, gram
+from tensorsmooth.conditioning._cholesky import inverse_cholesky
+from tensorsmooth.conditioning._inputs import split_lengths
+from tensorsmooth.conditioning._orthogonal import product_rows
+
+_FEWEST_COLUMNS = 128  # below this, QR is as fast
+_LARGEST_AMPLIFICATION = 1e6  # of rounding errors
+
+
+def graded_inverse(left: Array, right: Array) -> Array | None:
+    """W with WᴴW = (MᴴM)⁻¹ for each product M = left ⊙ right, or None where this route does not suit."""
+    xp, size = namespace(left), left.shape[2]
+    heights = left.shape[1], right.shape[1]
+    if (
+        size < _FEWEST_COLUMNS
+        or min(heights) < 2
+        or not size < heights[0] * heights[1]
+        or max(heights) > size
+    ):
+        return None
+    (left_strong, left_weak), (right_strong, right_weak) = _split_at_gap(left), _split_at_gap(right)
+    weak_rows = left_weak.shape[1] * right_weak.shape[1]
+    if not heights[0] * heights[1] - size < weak_rows >= size:
+        return None
+    (left_units, left_logs), (right_units, right_logs) = split_lengths(left_weak), split_lengths(right_weak)
+    log_lengths = left_logs + right_logs
+    inverse, accurate = inverse_cholesky([left_units, right_units])
+    if not accurate.all() or float(xp.min(log_lengths)) < -100:
+        return None
+    inverse *= xp.exp(-log_lengths)[:, None, :]
+    right = xp.concat([right_strong, right_weak], axis=1)
+    strong = xp.concat([*product_rows(left_strong, right), *product_rows(left_weak, right_strong)], axis=1)
+    basis, values, _ = xp.linalg.svd(inverse @ adjoint(strong), full_matrices=False)
+    stretches, weak_norms = xp.sqrt(1 + values**2), column_norms(inverse)
+    inverse -= (basis * (1 - 1 / stretches)[:, None, :]) @ (adjoint(basis) @ inverse)
+    is_accurate = xp.all(stretches[:, 0] < _LARGEST_AMPLIFICATION * stretches[:, -1]) & xp.all(
+        weak_norms < _LARGEST_AMPLIFICATION * column_norms(inverse)
+    )
+    return inverse if bool(is_accurate) else None
+
+
+def _split_at_gap(stack: Array) -> tuple[Array, Array]:
+    """The rows in the basis of singular vectors: those above the spectrum's widest gap, and the rest."""
+    squares, vectors = namespace(stack).linalg.eigh(gram(adjoint(stack)))
+    rising = to_host(squares[0, :])
+    rising = np.maximum(rising, 1e-14 * rising[-1] + 1e-300)
+    half = len(rising) // 2
+    weak = half + int(np.argmax(rising[half:] / rising[half - 1 : -1]))
+    rotated = adjoint(vectors) @ stack
+    return rotated[:, weak:, :], rotated[:, :weak, :]

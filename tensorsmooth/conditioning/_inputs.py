@@ -1,0 +1,62 @@
+"""Checking and scaling the matrices of a Khatri-Rao product."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, is_dask, like, namespace
+from tensorsmooth._base.checks import as_matrix
+from tensorsmooth._base.linalg import squared_column_norms
+
+_SAFE_SQUARE = 1e250
+
+
+def as_factors(matrices: Sequence[Any], name: str = "matrices") -> list[Array]:
+    """Finite matrices with equal column counts, in one library and one data type."""
+    if not matrices:
+        raise TypeError(f"no {name} were given; pass one, or several for their Khatri-Rao product")
+    factors = [as_matrix(matrix, f"{name}[{index}]") for index, matrix in enumerate(matrices)]
+    counts = [factor.shape[1] for factor in factors]
+    if len(set(counts)) > 1:
+        raise ValueError(
+            f"{name} have {', '.join(map(str, counts))} columns; a Khatri-Rao product pairs columns, "
+            "so give each the same number (transpose one that holds its vectors in rows)"
+        )
+    return in_common_type(factors)
+
+
+def in_common_type(arrays: Sequence[Array]) -> list[Array]:
+    """The arrays in their widest data type. NumPy arrays join the library and device of any other."""
+    arrays = [np.asarray(array) if is_dask(array) else array for array in arrays]
+    reference = next((array for array in arrays if not isinstance(array, np.ndarray)), arrays[0])
+    xp = namespace(reference)
+    arrays = [xp.asarray(array, device=reference.device) for array in arrays]
+    dtype = xp.result_type(*arrays)
+    return [like(array, reference, dtype) for array in arrays]
+
+
+def real_like(values: Any, reference: Array) -> Array:
+    """Real host values in the library, device and precision of `reference`, which may be complex."""
+    xp = namespace(reference)
+    is_single = xp.finfo(reference.dtype).bits == 32
+    return like(values, reference, xp.float32 if is_single else xp.float64)
+
+
+def split_lengths(stack: Array) -> tuple[Array, Array]:
+    """Unit columns and the logarithms of their lengths, at any scale. A zero column stays, with log 0."""
+    xp = namespace(stack)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = squared_column_norms(stack)
+    log_peaks = 0.0
+    if not bool(xp.all((squares > 1 / _SAFE_SQUARE) & (squares < _SAFE_SQUARE))):
+        peaks = one_for_zero(xp.max(xp.abs(stack), axis=-2))
+        stack, log_peaks = stack / peaks[..., None, :], xp.log(peaks)
+        squares = one_for_zero(squared_column_norms(stack))
+    lengths = xp.sqrt(squares)
+    return stack / lengths[..., None, :], xp.log(lengths) + log_peaks
+
+
+def one_for_zero(divisors: Array) -> Array:
+    xp = namespace(divisors)
+    return xp.where(divisors > 0, divisors, xp.ones_like(divisors))

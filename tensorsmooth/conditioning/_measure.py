@@ -1,0 +1,119 @@
+"""σ_min and leave-one-out distances of a stack of Khatri-Rao products, each by the route that suits it.
+
+Both come from a square W with WᴴW = (MᴴM)⁻¹: σ_min = 1/‖W‖₂, and column i lies at 1/‖Weᵢ‖ from
+the span of the others. M is scaled to unit columns first, so that their lengths cost no digits.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensorsmooth._base.arrays import (
+    Array,
+    adjoint,
+    double,
+    eye_like,
+    item_bytes,
+    like,
+    namespace,
+    take,
+    to_host,
+)
+from tensorsmooth._base.linalg import column_norms
+from tensorsmooth._base.memory import require_memory
+from tensorsmooth.conditioning._cholesky import inverse_cholesky, invert_in_place
+from tensorsmooth.conditioning._graded import graded_inverse
+from tensorsmooth.conditioning._inputs import split_lengths
+from tensorsmooth.conditioning._lanczos import squared_norms
+from tensorsmooth.conditioning._orthogonal import dependent_distances, rounding_level, triangular_factor
+
+
+def require_room(factors: Sequence[Array]) -> None:
+    """Refuse matrices whose triangular factor, with its working copies, cannot fit in memory."""
+    rows, size = math.prod(factor.shape[-2] for factor in factors), factors[0].shape[-1]
+    entry_bytes = item_bytes(double(factors[0][..., :1, :1]))
+    require_memory(4 * entry_bytes * min(rows, size) * size, f"measuring {size} columns", "use fewer columns")
+
+
+class Products:
+    """The Khatri-Rao products of stacks of shape (count, rows, k), factorised in double precision.
+
+    Results are on the host: they are k numbers for each k x k factor.
+    """
+
+    def __init__(self, stacks: Sequence[Array]) -> None:
+        split = [split_lengths(double(stack)) for stack in stacks]
+        self._units = [units for units, _ in split]
+        self._log_lengths = to_host(sum(logs for _, logs in split))
+        count, size = self._log_lengths.shape
+        rows = math.prod(stack.shape[1] for stack in stacks)
+        self._level = rounding_level(rows, size)
+        self._triangles: dict[int, Array] = {}
+        self._independent = np.zeros(count, dtype=bool)
+        if rows >= size:
+            with np.errstate(over="ignore", invalid="ignore"):  # a failed route is found by its norms
+                self._inverse, self._independent = inverse_cholesky(self._units)
+                if not self._independent.all():
+                    self._refactorise(np.flatnonzero(~self._independent))
+
+    def _refactorise(self, members: np.ndarray) -> None:
+        """Replace these members' inverses by accurate ones, or by I where the columns are dependent."""
+        stacks = [take(units, members, 0) for units in self._units]
+        inverses = graded_inverse(*stacks) if len(stacks) == 2 else None
+        triangles = None
+        if inverses is None:
+            triangles = triangular_factor(stacks)
+            inverses = _invert_adjoints(triangles, self._level)
+        self._independent[members] = to_host(column_norms(inverses)).max(axis=1) < 1 / self._level
+        for position, member in enumerate(members.tolist()):
+            if self._independent[member]:
+                self._inverse[member, ...] = inverses[position, ...]
+                continue
+            self._inverse[member, ...] = eye_like(inverses.shape[-1], inverses)
+            if triangles is not None:
+                self._triangles[member] = triangles[position, ...]
+
+    def sigma_min(self) -> np.ndarray:
+        """One value for each product."""
+        if not self._independent.any():
+            return np.zeros(len(self._independent))
+        log_shortest = self._log_lengths.min(axis=1)
+        weights = np.exp(log_shortest[:, None] - self._log_lengths)
+        squares = squared_norms(self._inverse, like(weights, self._inverse, namespace(self._inverse).float64))
+        return _rescaled(self._independent / np.sqrt(squares), log_shortest)
+
+    def distances(self) -> np.ndarray:
+        """One row for each product, with one distance for each column."""
+        any_independent = self._independent.any()
+        distances = 1 / to_host(column_norms(self._inverse)) if any_independent else 0 * self._log_lengths
+        for member in np.flatnonzero(~self._independent).tolist():
+            triangle = self._triangles.get(member)
+            if triangle is None:
+                triangle = triangular_factor([take(units, [member], 0) for units in self._units])[0, ...]
+            distances[member] = dependent_distances(triangle, self._level)
+        return _rescaled(distances, self._log_lengths)
+
+    def least_distance(self) -> np.ndarray:
+        """The least distance of each product, which is 0 wherever the columns are dependent."""
+        if not self._independent.any():
+            return np.zeros(len(self._independent))
+        distances = self._independent[:, None] / to_host(column_norms(self._inverse))
+        return _rescaled(distances, self._log_lengths).min(axis=1)
+
+
+def _invert_adjoints(triangles: Array, level: float) -> Array:
+    """R⁻ᴴ for each R; where R has a negligible pivot, a matrix whose norms show it."""
+    xp = namespace(triangles)
+    regular = xp.all(xp.abs(xp.linalg.diagonal(triangles)) > level, axis=1)
+    negligible = eye_like(triangles.shape[-1], triangles) * (level / 2)
+    inverses = xp.where(regular[:, None, None], adjoint(triangles), negligible)
+    invert_in_place(inverses)
+    return inverses
+
+
+def _rescaled(values: np.ndarray, log_lengths: np.ndarray) -> np.ndarray:
+    """Values times lengths, in two halves, since a length may overflow where the result does not."""
+    with np.errstate(over="ignore"):
+        roots = np.exp(np.minimum(log_lengths / 2, 700))
+        return values * roots * roots
