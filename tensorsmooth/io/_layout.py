@@ -3,6 +3,7 @@
 import csv
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
@@ -35,8 +36,8 @@ class Layout:
 
 def find_layout(path: Path, lines: list[str]) -> Layout:
     """The layout of the table whose first lines are `lines`."""
-    separator = _find_separator(lines)
     with parsing(path, "a table"):
+        separator = _find_separator(lines)
         rows = _split(lines, separator)
     if not rows:
         raise ValueError(f"{path} holds no table, only empty rows; save it again")
@@ -55,13 +56,11 @@ def _find_separator(lines: list[str]) -> str:
     """Detected on the last lines given, which are clear of any title."""
     filled = [line.strip(" \n") for line in lines if line.strip(",;| \t\n")]
     sample = "\n".join(line[:_DIALECT_CHARACTERS] for line in filled[len(filled) // 2 :][-_DIALECT_LINES:])
-    # Decimal commas and spaces in names are common, so a rarer mark that is on every line goes first.
-    for marks in ("\t;|", ",", " "):
-        present = [mark for mark in marks if all(mark in line for line in sample.split("\n"))]
-        dialect = clevercsv.Detector().detect(sample, delimiters=present) if present else None
+    for marks in (",;\t|", " "):  # spaces separate cells only where nothing else does
+        dialect = clevercsv.Detector().detect(sample, delimiters=list(marks))
         if dialect is not None and dialect.delimiter:
             return str(dialect.delimiter)
-    return max("\t;|,", key=sample.count) if any(mark in sample for mark in "\t;|,") else ","
+    return ","
 
 
 def _split(lines: list[str], separator: str) -> Rows:
@@ -83,7 +82,7 @@ def _find_header(path: Path, rows: Rows) -> tuple[int | None, int]:
     """The header's line, if there is one, and the number of lines above the data."""
     body = list(rows.values())[len(rows) // 2 :]
     width = mode(map(len, reversed(body)))
-    numeric = [column for column in range(width) if _is_numeric(body, column)]
+    numeric = _columns_of(_NUMBER.fullmatch, body, width) or _columns_of(is_meant_as_number, body, width)
     if not numeric:
         raise ValueError(f"{path} has no column of numbers; give a table with one record in each row")
 
@@ -107,9 +106,14 @@ def _find_header(path: Path, rows: Rows) -> tuple[int | None, int]:
     return None, _title_end(rows, width)
 
 
-def _is_numeric(body: list[list[str]], column: int) -> bool:
-    cells = [row[column] for row in body if column < len(row) and row[column].lower() not in MISSING]
-    return 2 * sum(map(is_meant_as_number, cells)) >= max(len(cells), 1)
+def _columns_of(test: Callable[[str], object], body: list[list[str]], width: int) -> list[int]:
+    """The columns in which at least half of the filled cells pass `test`."""
+    columns = []
+    for column in range(width):
+        cells = [row[column] for row in body if column < len(row) and row[column].lower() not in MISSING]
+        if 2 * sum(bool(test(cell)) for cell in cells) >= max(len(cells), 1):
+            columns.append(column)
+    return columns
 
 
 def _refuse_second_header(path: Path, rows: Rows, headers: list[int]) -> None:

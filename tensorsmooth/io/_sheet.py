@@ -1,7 +1,6 @@
 """The one reader of text tables. Samples and long-format tensors are both read through it."""
 
 import io
-import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,8 @@ from tensorsmooth.io._layout import MISSING, Layout, find_layout, is_meant_as_nu
 from tensorsmooth.io._source import parsing
 
 _LAYOUT_LINES = 200
+# Before version 3.1, pandas' default parser drops digits; from then on it is exact and the option warns.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
 _DECIMAL_COMMA = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 _THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2},\d{3}"
 
@@ -53,7 +54,7 @@ class Sheet:
         return cells.astype(str).str.strip().where(cells.notna())
 
     def numbers(self, columns: list[int]) -> np.ndarray:
-        """The columns as a matrix, with NaN for absent values. Any other cell that is no number is an error."""
+        """The columns as a matrix, with NaN for absent values. Any other text is an error."""
         texts = {c: self.text(c) for c in columns if self.frame[c].dtype.kind not in "iuf"}
         decimal_comma = self._has_decimal_comma(texts, columns)
         matrix = np.empty((len(self.frame), len(columns)))
@@ -102,17 +103,15 @@ class Sheet:
 def read_sheet(path: Path) -> Sheet:
     """Read a delimited UTF-8 table, leaving out its title and its empty rows."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            layout = find_layout(path, list(itertools.islice(file, _LAYOUT_LINES)))
-            file.seek(0)
-            body = "".join(itertools.islice(file, layout.skipped_lines, None)).encode()
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} is not UTF-8 text; save it as 'CSV UTF-8', or correct its suffix"
         ) from error
-    if b"\0" in body:  # pandas would end a cell there without a word
-        raise ValueError(f"{path} holds zero bytes, so it is damaged or is not a table; save it again")
-    frame = _read_body(path, body, layout)
+    if "\0" in text:  # pandas would end a cell there without a word
+        raise ValueError(f"{path} holds zero bytes, so it is damaged or is not UTF-8 text; save it again")
+    layout = find_layout(path, [line + "\n" for line in text.split("\n", _LAYOUT_LINES)[:_LAYOUT_LINES]])
+    frame = _read_body(path, text, layout)
     if frame.empty:
         raise ValueError(f"{path} has a header but no rows of data; save it again")
     names = layout.header or []
@@ -125,11 +124,12 @@ def read_sheet(path: Path) -> Sheet:
     return sheet
 
 
-def _read_body(path: Path, body: bytes, layout: Layout) -> Any:
+def _read_body(path: Path, text: str, layout: Layout) -> Any:
     # Blank lines stand in for the title, so that pandas counts lines as the user's editor does.
+    body = text.encode().split(b"\n", layout.skipped_lines)[layout.skipped_lines :]
     with parsing(path, "a table"):
         frame = pd.read_csv(
-            io.BytesIO(b"\n" * layout.skipped_lines + body),
+            io.BytesIO(b"".join([b"\n" * layout.skipped_lines, *body])),
             sep=r"\s+" if layout.separator == " " else layout.separator,
             header=None,
             index_col=False,
@@ -138,8 +138,8 @@ def _read_body(path: Path, body: bytes, layout: Layout) -> Any:
             skipinitialspace=True,
             keep_default_na=False,  # "NA" may be a label
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
+            **_EXACT_FLOATS,
         )
     frame.index += 1
     return frame.dropna(how="all")

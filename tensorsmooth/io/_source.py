@@ -28,5 +28,5 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip()[:200] or type(error).__name__
         raise ValueError(
-            f"{path} cannot be read as {kind} ({cause}); check that it is complete and that its suffix is right"
+            f"{path} cannot be read as {kind} ({cause}); check that it is whole and its suffix right"
         ) from error

@@ -1,0 +1,119 @@
+"""Long-format tables: one row for each entry, one column for each mode, and the values last."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tensorsmooth.io._columns import Columns, find_columns
+from tensorsmooth.io._dense import repeated_cell, require_shape
+from tensorsmooth.io._sheet import Sheet, read_sheet
+from tensorsmooth.multilinear import LabelledTensor
+
+_CURE = (
+    "name the values with variable (--variable), or the modes and then the values with columns (--columns)"
+)
+
+
+def read_long_table(path: Path, variable: str | None, columns: Columns) -> LabelledTensor:
+    sheet = read_sheet(path)
+    listed = sheet.content_columns() if columns is None else find_columns(path, sheet.names, columns)
+    value_column = listed[-1] if variable is None else find_columns(path, sheet.names, [variable])[0]
+    modes = [column for column in listed if column != value_column]
+    if columns is None:
+        modes, value_column = _without_annotations(sheet, modes, value_column, is_named=variable is not None)
+    if len(modes) < 3:
+        raise ValueError(
+            f"{path} has only {len(modes)} columns that index its values "
+            f"({', '.join(map(sheet.title, modes))}); give one row for each entry, with one column for "
+            "each of at least three modes and the values last"
+        )
+    values = sheet.numbers([value_column])[:, 0]
+    if np.isinf(values).any():
+        place = sheet.place(int(np.isinf(values).argmax()), value_column)
+        raise ValueError(f"{place} is infinite; give a number, or leave it empty to mark it as missing")
+    positions, labels = zip(*(_positions_and_labels(sheet, column) for column in modes), strict=True)
+    tensor = _fill(sheet, np.column_stack(positions), values, tuple(map(len, labels)))
+    return LabelledTensor(tensor, dict(zip(_distinct_titles(sheet, modes), labels, strict=True)))
+
+
+def _distinct_titles(sheet: Sheet, modes: list[int]) -> list[str]:
+    titles = [sheet.title(column) for column in modes]
+    return [
+        t if titles.count(t) == 1 else f"{t} (column {c + 1})" for c, t in zip(modes, titles, strict=True)
+    ]
+
+
+def _without_annotations(
+    sheet: Sheet, modes: list[int], value_column: int, *, is_named: bool
+) -> tuple[list[int], int]:
+    """Leave out notes, identifiers and groups. Where another column may hold the values, do not guess."""
+    notes = []
+    while not is_named and modes and not sheet.is_numeric(value_column):
+        notes.append(value_column)
+        *modes, value_column = modes
+    key = _key(sheet, modes)
+    if not is_named and _cells(sheet, key) > len(sheet.frame):
+        # Whole-number values pass for a mode, but then the last column is what completes the grid.
+        wider = _key(sheet, [*modes, value_column])
+        if value_column in wider and _cells(sheet, wider) == len(sheet.frame):
+            key = wider
+    others = [column for column in modes if column not in key]
+    rivals = [c for c in others if sheet.is_numeric(c) and sheet.frame[c].nunique() > 1]
+    if rivals and not is_named:
+        names = ", ".join(map(sheet.title, [*rivals[:8], value_column]))
+        raise ValueError(f"{sheet.path} has several columns that may hold the values ({names}); {_CURE}")
+    if notes and len(key) < 3:
+        raise ValueError(f"{sheet.path} has no numbers in its last column, {sheet.title(notes[0])}; {_CURE}")
+    if (left_out := sorted(others + notes)) and len(key) >= 3:
+        names = ", ".join(map(sheet.title, left_out))
+        warnings.warn(f"columns of {sheet.path} that are not modes are left out: {names}", stacklevel=4)
+    return key, value_column
+
+
+def _cells(sheet: Sheet, columns: list[int]) -> int:
+    return math.prod(sheet.frame[column].nunique(dropna=False) for column in columns)
+
+
+def _key(sheet: Sheet, columns: list[int]) -> list[int]:
+    """The columns that are modes. One that the rest make needless for telling the rows apart is not."""
+    rows = len(sheet.frame)
+    codes = pd.DataFrame({c: pd.factorize(sheet.frame[c], use_na_sentinel=False)[0] for c in columns})
+    sizes = {column: int(codes[column].max()) + 1 for column in columns}
+    candidates = [column for column in columns if 2 * sizes[column] <= rows + 1]
+    key = list(candidates)
+    for column in sorted(candidates, key=lambda column: (-sizes[column], -column)):
+        rest = [other for other in key if other != column]
+        if rest and math.prod(sizes[other] for other in rest) >= rows and not codes.duplicated(rest).any():
+            key = rest
+    # Rows scattered thinly over a grid differ by chance: rows² / (2 cells) pairs of them would collide.
+    cells = _cells(sheet, key)
+    return key if 2 * rows >= cells or rows**2 > 20 * cells else candidates
+
+
+def _positions_and_labels(sheet: Sheet, column: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's position along one mode. Numbers are put in order, and text keeps the file's order."""
+    try:
+        positions, labels = pd.factorize(sheet.numbers([column])[:, 0], sort=True)
+        labels = [str(label).removesuffix(".0") for label in labels.tolist()]
+    except ValueError:
+        positions, labels = pd.factorize(sheet.text(column))
+    if (positions < 0).any():
+        place = sheet.place(int((positions < 0).argmax()), column)
+        raise ValueError(f"{place} has no label; give every row a label in every mode")
+    return positions, tuple(labels)
+
+
+def _fill(sheet: Sheet, indices: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    require_shape(sheet.path, shape)
+    if rows := repeated_cell(indices, shape):
+        first, second = sheet.frame.index[list(rows)]
+        raise ValueError(
+            f"{sheet.path}, lines {first} and {second}, give the same entry; "
+            "average the repeats, or number them in a column of their own"
+        )
+    tensor = np.full(shape, np.nan)
+    tensor[tuple(indices.T)] = values
+    return tensor

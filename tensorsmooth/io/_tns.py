@@ -1,0 +1,103 @@
+"""The two text formats that share the suffix .tns: the Tensor Toolbox's, with a header, and FROSTT's."""
+
+import gzip
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from tensorsmooth.io._dense import as_whole_numbers, from_coordinates, from_factors
+from tensorsmooth.io._source import parsing
+from tensorsmooth.io._stored import format_shape
+
+_KIND = "a .tns file"
+
+
+def read_tns(path: Path) -> np.ndarray:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
+        lines = (line for line in file if line.partition("#")[0].strip())
+        with parsing(path, _KIND):
+            first = next(lines, "").strip()
+        if not first[:1].isalpha():
+            return _frostt(path, _numbers(path, chain([first], lines)))
+        readers = {"tensor": _dense, "sptensor": _sparse, "ktensor": _factored, "matrix": _matrix}
+        if first.lower() not in readers:
+            raise ValueError(
+                f"{path} starts with {first[:40]!r}; a .tns file starts with {', '.join(readers)} "
+                "or a line of indices and a value"
+            )
+        return readers[first.lower()](path, lines)
+
+
+def _numbers(path: Path, lines: Iterable[str]) -> np.ndarray:
+    with parsing(path, _KIND), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "loadtxt: input contained no data")  # callers count what they get
+        return np.loadtxt(lines, ndmin=2)
+
+
+def _exactly(path: Path, lines: Iterable[str], count: int, what: str) -> np.ndarray:
+    numbers = _numbers(path, lines).ravel()
+    if numbers.size != count:
+        raise ValueError(
+            f"{path} has {numbers.size} numbers for {what}, where its header calls for {count}; "
+            "check that the file is whole and its header right"
+        )
+    return numbers
+
+
+def _counts(path: Path, lines: Iterator[str], count: int, what: str) -> list[int]:
+    return as_whole_numbers(path, _exactly(path, islice(lines, 1), count, what), what).tolist()
+
+
+def _shape(path: Path, lines: Iterator[str]) -> tuple[int, ...]:
+    (order,) = _counts(path, lines, 1, "the order")
+    return tuple(_counts(path, lines, order, "the shape"))
+
+
+def _frostt(path: Path, table: np.ndarray) -> np.ndarray:
+    if table.shape[1] < 2:
+        raise ValueError(f"{path} has no entries; give each on a line, as its indices and then its value")
+    indices = as_whole_numbers(path, table[:, :-1], "an index")
+    base = np.minimum(indices.min(axis=0), 1)  # a mode counts from 0 if it uses 0
+    return from_coordinates(
+        path, indices, table[:, -1], tuple((indices.max(axis=0) - base + 1).tolist()), base
+    )
+
+
+def _dense(path: Path, lines: Iterator[str]) -> np.ndarray:
+    shape = _shape(path, lines)
+    return _exactly(path, lines, math.prod(shape), "the entries").reshape(shape, order="F")
+
+
+def _matrix(path: Path, lines: Iterator[str]) -> np.ndarray:
+    shape = _shape(path, lines)
+    return _exactly(path, lines, math.prod(shape), "the entries").reshape(shape)
+
+
+def _sparse(path: Path, lines: Iterator[str]) -> np.ndarray:
+    shape = _shape(path, lines)
+    (count,) = _counts(path, lines, 1, "the number of entries")
+    table = _exactly(path, lines, count * (len(shape) + 1), "the entries").reshape(count, len(shape) + 1)
+    indices = as_whole_numbers(path, table[:, :-1], "an index")
+    return from_coordinates(path, indices, table[:, -1], shape, int(indices.min(initial=1)))
+
+
+def _factored(path: Path, lines: Iterator[str]) -> np.ndarray:
+    shape = _shape(path, lines)
+    (rank,) = _counts(path, lines, 1, "the rank")
+    weights = _exactly(path, islice(lines, 1), rank, "the weights")
+    factors = []
+    for size in shape:
+        with parsing(path, _KIND):
+            word = next(lines, "").strip()
+        if word != "matrix" or _shape(path, lines) != (size, rank):
+            raise ValueError(
+                f"{path} lacks the {format_shape((size, rank))} matrix that its header calls for; "
+                "check that the file is whole and its header right"
+            )
+        factors.append(_exactly(path, islice(lines, size), size * rank, "a factor").reshape(size, rank))
+    return from_factors(path, weights, factors)

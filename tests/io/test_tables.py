@@ -1,0 +1,168 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tensorsmooth.io import read_table, write_csv
+
+VALUES = np.array([[14.23, -1.5, 1065], [13.2, 0.25, 50], [0.5, 2.75, 735], [12.0, -3.125, 1480]])
+HEADER = "Mass,Body length,Count\n"
+BODY = "14.23,-1.5,1065\n13.2,0.25,50\n0.5,2.75,735\n12,-3.125,1480\n"
+CLEAN = HEADER + BODY
+
+
+def european(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+def quoted(text, separator):
+    return "".join(
+        ",".join(f'"{cell}"' for cell in line.split(separator)) + "\n" for line in text.splitlines()
+    )
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_table(tmp_path / "t.csv", **options)
+
+    return read
+
+
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": european(CLEAN),
+    "quoted decimal commas": quoted(european(CLEAN), ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": european(CLEAN).replace(";", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": ' Mass  "Body length" Count\n' + BODY.replace(",", "   "),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "empty rows": "\n" + CLEAN.replace("50\n", "50\n\n  \n,,\n") + ",,\n\n",
+    "title": "Survey; spring 2020\n\n" + CLEAN,
+    "title with commas": "Mass, length, count\n\n" + CLEAN,
+    "padded title": "Survey,,\n,,\n" + CLEAN,
+    "export details": "Exported by,Lab 4\nRows,4\n" + CLEAN,
+    "separator line": "sep=;\n" + european(CLEAN),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "savetxt header": "# " + CLEAN,
+    "minus signs": CLEAN.replace("-", "−"),
+    "row numbers": pd.DataFrame(VALUES, columns=["Mass", "Body length", "Count"]).to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_table_reads_the_same_however_it_was_saved(read, form):
+    table = read(SAVED_FORMS[form])
+    np.testing.assert_array_equal(table, VALUES)
+    assert table.columns == ("Mass", "Body length", "Count")
+
+
+@pytest.mark.parametrize("text", [BODY, european(BODY), "Survey\n" + BODY, BODY.replace(",", " ")])
+def test_without_a_header_no_row_is_lost(read, text):
+    np.testing.assert_array_equal(read(text), VALUES)
+
+
+@pytest.mark.parametrize("text", ["x\n1.5\n2\n", "1.5\n2\n", 'x\n"1,5"\n2\n'])
+def test_one_column(read, text):
+    np.testing.assert_array_equal(read(text), [[1.5], [2]])
+
+
+@pytest.mark.parametrize("names", [range(4), range(400, 440, 10)])
+def test_a_run_of_whole_numbers_above_fractions_is_the_header(read, names):
+    values = np.random.default_rng(0).standard_normal((6, 4))
+    with pytest.warns(UserWarning, match="names of the columns"):
+        np.testing.assert_array_equal(read(pd.DataFrame(values, columns=names).to_csv(index=False)), values)
+
+
+def test_every_digit_is_kept(read):
+    assert read("x,y\n0.000000000000000000012345,0.1234567890123456789\n").values.tolist() == [
+        [1.2345e-20, 0.1234567890123456789]
+    ]
+
+
+def test_a_decimal_comma_far_down_the_file_is_found(read):
+    assert read("x;y\n" + "0;0\n" * 500 + "1,5;2\n").values[-1].tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize("columns", [["COUNT", "mass"], [3, 1], "count, 1", ["3", "Mass"]])
+def test_columns_by_name_or_number(read, columns):
+    np.testing.assert_array_equal(read(CLEAN, columns=columns), VALUES[:, [2, 0]])
+
+
+def test_text_columns_are_left_out_with_a_warning(read):
+    with pytest.warns(UserWarning, match="left out: kind"):
+        np.testing.assert_array_equal(read("x,kind,y\n1,oak; old,2\n3,ash; young,4\n"), [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "cause"),
+    [
+        (CLEAN, ["weight"], "no column 'weight'.*Mass, Body length"),
+        (CLEAN, [0], "from 1 to 3"),
+        (CLEAN, [1, "mass"], "none twice"),
+        ("a,a\n1,2\n", ["a"], "several columns named"),
+        ("\n" + CLEAN.replace("0.25", ""), None, "line 4, column 'Body length' is empty"),
+        (CLEAN.replace("0.25", "n/a"), None, "line 3.* is empty, NaN"),
+        (CLEAN.replace("0.25", "#DIV/0!"), None, "line 3.*'#DIV/0!'"),
+        (CLEAN.replace("0.25", "1_0"), None, "line 3.*'1_0'"),
+        (BODY.replace("14.23", "about 14"), None, "line 1, column 1 holds 'about 14'"),
+        (BODY.replace("-1.5,1065", ","), None, "line 1, column 2 is empty"),
+        ("x,y\n1,2 kg\n3,4 kg\n", None, "'2 kg'"),
+        ('x,y\n1,"1,065"\n2,"1,480"\n', None, "decimals or thousands"),
+        (european(CLEAN).replace("1065", "1.065"), None, "one decimal mark"),
+        ("x\n1,5\n2,5\n", None, "line 1|line 2"),
+        (HEADER + "g,cm,-\n" + BODY, None, "line 1 and line 2"),
+        (CLEAN.replace("735", "735,5"), None, "line 4, has more cells"),
+        (CLEAN + BODY * 100 + "1,2,3,4,5\n", None, "line 406"),
+        (CLEAN[:-12], None, "line 5"),
+        (HEADER, None, "no column of numbers"),
+        ("\n \n", None, "only empty rows"),
+        (CLEAN.encode("utf-16"), None, "not UTF-8"),
+        (CLEAN.replace("735", "7\x005"), None, "zero bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_faults_are_named(read, text, columns, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text, columns=columns)
+
+
+def test_npy_samples(tmp_path):
+    np.save(tmp_path / "t.npy", VALUES)
+    np.testing.assert_array_equal(read_table(tmp_path / "t.npy", columns="2-3"), VALUES[:, 1:])
+    np.save(tmp_path / "t.npy", np.ones((2, 2, 2)))
+    with pytest.raises(ValueError, match="one sample in each row"):
+        read_table(tmp_path / "t.npy")
+
+
+def test_npy_files_need_no_heavy_library(tmp_path):
+    np.save(tmp_path / "t.npy", VALUES)
+    code = (
+        "import sys; from tensorsmooth.io import load_tensor, read_table, save\n"
+        "load_tensor(sys.argv[1]), read_table(sys.argv[1])\n"
+        "print(*{'pandas', 'h5py', 'clevercsv', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path / "t.npy"]).strip() == b""
+
+
+@pytest.mark.parametrize("name", ["s1", "wine", "statlog"])
+def test_published_tables(shared_data, name):
+    path = shared_data / "mixtures" / f"{name}.csv"
+    np.testing.assert_array_equal(read_table(path), np.loadtxt(path, delimiter=",", skiprows=1))
+
+
+def test_written_text_is_never_a_formula(tmp_path):
+    write_csv(tmp_path / "t.csv", ["=A1"], [["@x", " +1+1", "-1+1", "-5", 'µ,"', np.float64(-0.1), 1 / 3]])
+    with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:
+        assert list(csv.reader(file)) == [
+            ["'=A1"],
+            ["'@x", "' +1+1", "'-1+1", "-5", 'µ,"', "-0.1", repr(1 / 3)],
+        ]
