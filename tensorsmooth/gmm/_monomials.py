@@ -14,7 +14,7 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, cast, double, namespace, take
 from tensorsmooth.multilinear.packed import multi_indices, packed_size
 
-_BAND_HEADS = 24
+_BAND_HEADS = 20
 
 
 def columns_of(rows: Array, *, lifted: bool = False) -> Array:
@@ -26,13 +26,25 @@ def columns_of(rows: Array, *, lifted: bool = False) -> Array:
     return columns
 
 
-def monomials(columns: Array, degree: int) -> Array:
-    """One row per sorted multi-index of a degree of at least 1, in the order of packed storage."""
-    dimension, products = columns.shape[0], columns
-    for length in range(1, degree):
-        starts = [_tail_start(dimension, length, first) for first in range(dimension)]
-        products = _extend(columns, [products[start:, :] for start in starts])
-    return products
+def monomials(columns: Array, degree: int, out: Array) -> Array:
+    """One row per sorted multi-index of a degree of at least 1, in packed order. May overwrite `out`."""
+    if degree == 1:
+        return columns
+    dimension = columns.shape[0]
+    shorter = monomials(columns, degree - 1, _space(columns, packed_size(dimension, degree - 1)))
+    tails = [shorter[_tail_start(dimension, degree - 1, first) :, :] for first in range(dimension)]
+    return _extend(columns, tails, out)
+
+
+def _heads(columns: Array, weights: Array, degree: int, out: Array) -> Array:
+    """Weighted monomials, ordered by their last index. May overwrite `out`."""
+    if degree == 1:
+        return columns * weights
+    dimension = columns.shape[0]
+    shorter = _heads(columns, weights, degree - 1, _space(columns, packed_size(dimension, degree - 1)))
+    return _extend(
+        columns, [shorter[: packed_size(last + 1, degree - 1), :] for last in range(dimension)], out
+    )
 
 
 def monomial_sums(columns: Array, weights: Array, order: int) -> Array:
@@ -40,9 +52,10 @@ def monomial_sums(columns: Array, weights: Array, order: int) -> Array:
     xp, dimension, degree = namespace(columns), columns.shape[0], order // 2
     if order == 1:
         return double(columns @ cast(weights, columns))
-    heads, tails = columns * cast(weights, columns), monomials(columns, order - degree)
-    for length in range(1, degree):
-        heads = _extend(columns, [heads[: packed_size(last + 1, length), :] for last in range(dimension)])
+    # One allocation for both: the allocator then reuses it, where it would hand two back to the system.
+    space, cut = _space(columns, working_width(dimension, order)), packed_size(dimension, degree)
+    heads = _heads(columns, cast(weights, columns), degree, space[:cut, :])
+    tails = monomials(columns, order - degree, space[cut:, :])
     bands = [heads[first:last, :] @ tails[start:, :].mT for first, last, start in _bands(dimension, order)]
     return double(xp.concat([xp.reshape(band, (-1,)) for band in bands]))
 
@@ -62,7 +75,7 @@ def pack(sums: Array, dimension: int, order: int) -> Array:
 
 def working_width(dimension: int, order: int) -> int:
     """The numbers that `monomial_sums` holds for each sample."""
-    return dimension + packed_size(dimension, order // 2) + packed_size(dimension, order - order // 2)
+    return packed_size(dimension, order // 2) + packed_size(dimension, order - order // 2)
 
 
 def packed_rank(indices: np.ndarray, dimension: int) -> np.ndarray:
@@ -96,13 +109,17 @@ def _bands(dimension: int, order: int) -> list[tuple[int, int, int]]:
     ]
 
 
-def _extend(columns: Array, blocks: list[Array]) -> Array:
-    """Block i times coordinate i, for every i, stacked."""
-    xp = namespace(columns)
-    if xp is not np:
-        return xp.concat([block * columns[index, :] for index, block in enumerate(blocks)])
-    stack, start = np.empty((sum(map(len, blocks)), columns.shape[1]), columns.dtype), 0
-    for block, coordinate in zip(blocks, columns, strict=True):  # `out` saves a copy of every block
-        np.multiply(block, coordinate, out=stack[start : start + len(block)])
-        start += len(block)
-    return stack
+def _space(columns: Array, height: int) -> Array:
+    return namespace(columns).empty((height, columns.shape[1]), dtype=columns.dtype, device=columns.device)
+
+
+def _extend(columns: Array, blocks: list[Array], out: Array) -> Array:
+    """Block i times coordinate i, for every i, stacked in `out`."""
+    stop = 0
+    for index, block in enumerate(blocks):
+        start, stop = stop, stop + block.shape[0]
+        if isinstance(out, np.ndarray):  # saves a copy of every block
+            np.multiply(block, columns[index], out=out[start:stop])
+        else:
+            out[start:stop, :] = block * columns[index, :]
+    return out

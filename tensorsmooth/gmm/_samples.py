@@ -1,133 +1,150 @@
-"""Weighted samples in any array library, and the chunked pass that sums a statistic over them."""
+"""Weighted samples in any array library: checking them, passing over them, and picking rows."""
 
 import functools
-import operator
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, is_dask, like, namespace, take, to_host
 from tensorsmooth._base.checks import as_floating
+from tensorsmooth.gmm._passes import Statistic, map_chunks, sum_chunks, sum_in_threads, sum_tasks
 
-Statistic: TypeAlias = Callable[[Array, Array], Array]
-"""Maps a chunk of rows and their weights to an array that adds up across chunks."""
-
-_CACHE_ENTRIES = 2**17
-_DEVICE_ENTRIES = 2**25
-_LEAST_CHUNK_ROWS = 256
-_CHUNKS_PER_THREAD = 2
-_FAN_IN = 8
-_THREADS_IN_USE = threading.Lock()
+NOT_FINITE = (
+    "samples holds NaN or infinite entries, or entries whose powers overflow; "
+    "remove those rows, or rescale the samples"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Rows of an array, with their weights (None for equal ones) and the sum of the weights."""
+    """The rows of an array, and their weights (None for equal ones)."""
 
     rows: Array
     weights: Array | None
     total_weight: float
+    count: float
+    """How many draws the rows stand for: weights count repeats, unless they average below 1."""
 
     @property
     def dimension(self) -> int:
         return int(self.rows.shape[1])
 
-    @property
-    def count(self) -> float:
-        """How many draws the rows stand for: weights count repeats, unless they average below 1."""
-        weighted = self.rows.shape[0] if self.weights is None else self.weights > 0
-        return max(self.total_weight, float(weighted if self.weights is None else to_host(weighted).sum()))
-
     def average(self, statistic: Statistic, width: int) -> Array:
         """The weighted mean of a statistic that needs `width` numbers of working space per row."""
         if is_dask(self.rows):
-            total = _sum_tasks(self._tasks(functools.partial(_sum_chunks, statistic, width)))
+            total = sum_tasks([task(sum_chunks, statistic, width, *block) for block in self._blocks()])
         else:
-            total = _sum_in_threads(statistic, width, self.rows, self.weights)
+            total = sum_in_threads(statistic, width, self.rows, self.weights)
         if not bool(namespace(total).all(namespace(total).isfinite(total))):
-            raise ValueError(
-                "samples holds NaN or infinite entries, or entries whose powers overflow; "
-                "remove those rows, or rescale the samples"
-            )
+            raise ValueError(NOT_FINITE)
         return total / self.total_weight
 
     def subset(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Host rows and weights that stand for the samples: all of them, or `size` stratified draws."""
-        weights = None if self.weights is None else to_host(self.weights).astype(np.float64)
-        if self.rows.shape[0] <= size:
-            return to_host(self.rows), np.ones(self.rows.shape[0]) if weights is None else weights
-        marks = (np.arange(size) + rng.random(size)) * (self.total_weight / size)
-        chosen = marks.astype(np.intp) if weights is None else np.cumsum(weights).searchsorted(marks, "right")
-        return self._take(np.minimum(chosen, self.rows.shape[0] - 1)), np.ones(size)
+        """Host rows with weights of the same total: all of them, or `size` stratified draws.
 
-    def _take(self, chosen: np.ndarray) -> np.ndarray:
-        if not is_dask(self.rows):
-            return to_host(take(self.rows, chosen, axis=0))
-        import dask
-
-        starts = np.cumsum((0, *self.rows.chunks[0]))
-        parts = np.split(chosen, chosen.searchsorted(starts[1:-1]))
-        blocks = zip(self.rows.to_delayed().ravel(), parts, starts, strict=False)
-        return np.concatenate(
-            dask.compute(*(block[part - start] for block, part, start in blocks if len(part)))
+        The draws depend on neither the chunks nor on whether a row is repeated or weighted.
+        """
+        length = self.rows.shape[0]
+        if length <= size:
+            return to_host(self.rows), np.ones(length) if self.weights is None else to_host(self.weights)
+        spacing = self.total_weight / size
+        marks, blocks = (np.arange(size) + rng.random(size)) * spacing, self._blocks()
+        if self.weights is None:
+            totals = self.rows.chunks[0] if is_dask(self.rows) else (length,)
+        else:
+            totals = self._run(lambda weights: float(to_host(weights).sum()), [block[1:] for block in blocks])
+        starts = np.cumsum([0, *(total for total in totals if total or self.weights is not None)])
+        shares = np.split(marks, marks.searchsorted(starts[1:-1]))
+        jobs = [(*block, share - start) for block, share, start in zip(blocks, shares, starts, strict=False)]
+        return np.concatenate(self._run(_rows_at, [job for job in jobs if len(job[2])])), np.full(
+            size, spacing
         )
 
-    def _tasks(self, function: Callable[..., Array]) -> list[Any]:
+    def first_where(self, test: Callable[[np.ndarray], np.ndarray], width: int, limit: int) -> np.ndarray:
+        """The first `limit` rows that have weight and pass a test, with the weights as a last column."""
+        found = self._run(functools.partial(_rows_where, test, width, limit), self._blocks())
+        return np.concatenate(found)[:limit]
+
+    def _blocks(self) -> list[tuple[Any, Any]]:
+        """The rows and weights of each Dask block that is not empty; any other array is one block."""
+        if not is_dask(self.rows):
+            return [(self.rows, self.weights)]
+        rows = self.rows.to_delayed().ravel()
+        weights = [None] * len(rows) if self.weights is None else self.weights.to_delayed()
+        return [block[:2] for block in zip(rows, weights, self.rows.chunks[0], strict=True) if block[2]]
+
+    def _run(self, function: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> list[Any]:
+        if not is_dask(self.rows):
+            return [function(*job) for job in jobs]
         import dask
 
-        blocks = self.rows.to_delayed().ravel()
-        weights = [None] * len(blocks) if self.weights is None else self.weights.to_delayed()
-        task = dask.delayed(dask.delayed(function, traverse=False))
-        return [task(*pair) for *pair, size in zip(blocks, weights, self.rows.chunks[0], strict=True) if size]
+        return list(dask.compute(*(task(function, *job) for job in jobs)))
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    import dask
+
+    return dask.delayed(function)(*arguments)
+
+
+def _rows_at(rows: Array, weights: Array | None, marks: np.ndarray) -> np.ndarray:
+    """The rows at which the running total of the weights passes each mark."""
+    chosen = (
+        marks.astype(np.intp) if weights is None else to_host(weights).cumsum().searchsorted(marks, "right")
+    )
+    return to_host(take(rows, np.minimum(chosen, rows.shape[0] - 1), axis=0))
+
+
+def _rows_where(
+    test: Callable[[np.ndarray], np.ndarray],
+    width: int,
+    limit: int,
+    rows: np.ndarray,
+    weights: np.ndarray | None,
+) -> np.ndarray:
+    weights = np.ones(len(rows)) if weights is None else weights
+    chosen = np.flatnonzero(map_chunks(test, width, rows) & (weights > 0))[:limit]
+    return np.column_stack([rows[chosen], weights[chosen]])
 
 
 def as_samples(samples: Any, sample_weight: Any = None) -> Samples:
     """Check shapes and weights. Entries are checked by the passes, so this reads no row."""
     rows = as_rows(samples)
     if sample_weight is None:
-        return Samples(rows, None, float(rows.shape[0]))
+        return Samples(rows, None, float(rows.shape[0]), float(rows.shape[0]))
     weights = _as_weights(sample_weight, rows)
     xp = namespace(weights)
-    total = float(xp.sum(weights))
-    if not np.isfinite(total) or float(xp.min(weights)) < 0:
+    facts = [xp.sum(weights), xp.min(weights), xp.sum(xp.sign(weights))]
+    total, least, weighted_rows = to_host(xp.stack(facts)).tolist()
+    if not np.isfinite(total) or least < 0:
         raise ValueError("sample_weight holds negative, NaN or infinite entries; give numbers of at least 0")
     if total == 0:
         raise ValueError("every sample_weight is zero; give at least one weight above zero")
-    return Samples(rows, weights, total)
+    return Samples(rows, weights, total, max(total, weighted_rows))
 
 
 def as_rows(samples: Any) -> Array:
     """A real matrix with a row per sample. A Dask array gets known chunks that hold whole rows."""
     if isinstance(samples, np.ma.MaskedArray) and np.ma.is_masked(samples):
         raise ValueError("samples has masked entries; remove those rows, or fill them")
-    rows = as_floating(samples, "samples")
-    if is_dask(rows) and np.isnan(rows.shape).any():
-        rows = rows.copy().compute_chunk_sizes()
+    rows = _as_real(samples, "samples")
     if rows.ndim != 2 or 0 in rows.shape:
         raise ValueError(
             f"samples has shape {tuple(rows.shape)}; give a matrix with one row per sample, "
             "such as samples.reshape(-1, 1) for a single feature"
         )
-    if not namespace(rows).isdtype(rows.dtype, "real floating"):
-        raise TypeError("samples is complex; give the real and imaginary parts as separate columns")
     return rows.rechunk({1: -1}) if is_dask(rows) else rows
 
 
 def _as_weights(sample_weight: Any, rows: Array) -> Array:
-    weights = as_floating(sample_weight, "sample_weight")
-    if is_dask(weights) and np.isnan(weights.shape).any():
-        weights = weights.copy().compute_chunk_sizes()
+    weights = _as_real(sample_weight, "sample_weight")
     if tuple(weights.shape) != (rows.shape[0],):
         raise ValueError(
             f"sample_weight has shape {tuple(weights.shape)}; give one weight for each of the "
             f"{rows.shape[0]} samples"
         )
-    if not namespace(weights).isdtype(weights.dtype, "real floating"):
-        raise TypeError("sample_weight is complex; give real numbers of at least 0")
     if not is_dask(rows):
         return like(to_host(weights), rows, namespace(rows).float64)
     import dask.array
@@ -135,52 +152,8 @@ def _as_weights(sample_weight: Any, rows: Array) -> Array:
     return dask.array.asarray(weights).astype(np.float64).rechunk((rows.chunks[0],))
 
 
-def chunk_rows(rows: Array, width: int) -> int:
-    """How many rows to take at a time: enough to fill a core's cache, or to keep a GPU busy."""
-    on_gpu = getattr(rows, "is_cuda", False)
-    return max(_LEAST_CHUNK_ROWS, (_DEVICE_ENTRIES if on_gpu else _CACHE_ENTRIES) // width)
-
-
-def _sum_chunks(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
-    xp, step, size = namespace(rows), chunk_rows(rows, width), rows.shape[0]
-    ones = xp.ones(min(step, size), dtype=xp.float64, device=rows.device)
-    total: Array = 0.0
-    with np.errstate(over="ignore", invalid="ignore"):  # the caller checks the sum
-        for start in range(0, size, step):
-            stop = min(start + step, size)
-            total += statistic(
-                rows[start:stop, :], ones[: stop - start] if weights is None else weights[start:stop]
-            )
-    return total
-
-
-@functools.cache
-def _blas() -> Any:
-    import threadpoolctl
-
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-def _sum_in_threads(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
-    """NumPy threads only its matrix products, so lend BLAS's threads to whole chunks instead."""
-    size = rows.shape[0]
-    threads = size // (_CHUNKS_PER_THREAD * chunk_rows(rows, width)) if isinstance(rows, np.ndarray) else 1
-    if threads > 1:
-        threads = min(threads, max((pool.num_threads for pool in _blas().lib_controllers), default=1))
-    if threads <= 1:
-        return _sum_chunks(statistic, width, rows, weights)
-    shares = [None] * threads if weights is None else np.array_split(weights, threads)
-    with _THREADS_IN_USE, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        return sum(
-            pool.map(functools.partial(_sum_chunks, statistic, width), np.array_split(rows, threads), shares)
-        )
-
-
-def _sum_tasks(tasks: list[Any]) -> Array:
-    """Add Dask tasks up a fixed tree, so that the sum does not depend on which worker ends first."""
-    import dask
-
-    add = dask.delayed(functools.partial(functools.reduce, operator.add))
-    while len(tasks) > 1:
-        tasks = [add(tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
-    return tasks[0].compute()
+def _as_real(values: Any, name: str) -> Array:
+    array = as_floating(values, name)
+    if not namespace(array).isdtype(array.dtype, "real floating"):
+        raise TypeError(f"{name} is complex; give real numbers")
+    return array.copy().compute_chunk_sizes() if is_dask(array) and np.isnan(array.shape).any() else array

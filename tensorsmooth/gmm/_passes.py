@@ -1,0 +1,81 @@
+"""Passes over rows, a chunk at a time: in one thread, in several, or as Dask tasks."""
+
+import functools
+import operator
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, namespace
+
+Statistic: TypeAlias = Callable[[Array, Array], Array]
+"""Maps a chunk of rows and their weights to an array that adds up across chunks."""
+
+_CACHE_ENTRIES = 2**20
+_DEVICE_ENTRIES = 2**26
+_CHUNK_ROWS = (256, 4096)
+_UFUNC_BUFFER = 256
+_FAN_IN = 8
+_THREADS_IN_USE = threading.Lock()
+
+
+def _chunk_rows(rows: Array, width: int) -> int:
+    """How many rows to take at a time: enough to fill the cache, or to keep a GPU busy."""
+    least, most = _CHUNK_ROWS
+    if getattr(rows, "is_cuda", False):
+        return max(least, _DEVICE_ENTRIES // width)
+    return min(max(least, _CACHE_ENTRIES // width), most)
+
+
+def sum_chunks(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
+    xp, step, size = namespace(rows), _chunk_rows(rows, width), rows.shape[0]
+    ones = xp.ones(min(step, size), dtype=xp.float64, device=rows.device)
+    total: Array = 0.0
+    with np.errstate(over="ignore", invalid="ignore"):  # the caller checks the sum
+        np.setbufsize(_UFUNC_BUFFER)  # NumPy copies broadcast rows shorter than this; errstate restores it
+        for start in range(0, size, step):
+            stop = min(start + step, size)
+            total += statistic(
+                rows[start:stop, :], ones[: stop - start] if weights is None else weights[start:stop]
+            )
+    return total
+
+
+def map_chunks(function: Callable[[np.ndarray], np.ndarray], width: int, rows: np.ndarray) -> np.ndarray:
+    """One result for each row, joined from those of the chunks."""
+    step = _chunk_rows(rows, width)
+    return np.concatenate([function(rows[start : start + step]) for start in range(0, len(rows) or 1, step)])
+
+
+@functools.cache
+def _blas() -> Any:
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def sum_in_threads(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
+    """NumPy threads only its matrix products, so lend BLAS's threads to whole chunks instead."""
+    threads = rows.shape[0] // (2 * _chunk_rows(rows, width)) if isinstance(rows, np.ndarray) else 1
+    if threads > 1:
+        threads = min(threads, max((pool.num_threads for pool in _blas().lib_controllers), default=1))
+    if threads <= 1:
+        return sum_chunks(statistic, width, rows, weights)
+    shares = [None] * threads if weights is None else np.array_split(weights, threads)
+    with _THREADS_IN_USE, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return sum(
+            pool.map(functools.partial(sum_chunks, statistic, width), np.array_split(rows, threads), shares)
+        )
+
+
+def sum_tasks(tasks: list[Any]) -> Array:
+    """Add Dask tasks up a fixed tree, so that the sum does not depend on which worker ends first."""
+    import dask
+
+    add = dask.delayed(functools.partial(functools.reduce, operator.add))
+    while len(tasks) > 1:
+        tasks = [add(tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
+    return tasks[0].compute()
