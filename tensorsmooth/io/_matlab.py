@@ -1,10 +1,12 @@
 """MATLAB files: versions 5 to 7 through SciPy, and 7.3, which is HDF5, through h5py."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from scipy.io import matlab
 
+from tensorsmooth.io._matlab_tags import checked_and_uncompressed
 from tensorsmooth.io._source import parsing
 from tensorsmooth.io._stored import Stored, choose, require_room
 from tensorsmooth.io._toolbox import fold_object
@@ -13,17 +15,16 @@ _KIND = "a MATLAB file"
 
 
 def read_matlab(path: Path, variable: str | None) -> np.ndarray:
-    with path.open("rb") as file:
-        with parsing(path, _KIND):
-            version, _ = matlab.matfile_version(file)
-        if version == 0:
-            raise ValueError(f"{path} is not a MATLAB file of version 5 or later; save it with -v7")
-        if version == 2:
-            from tensorsmooth.io._hdf5 import read_hdf5
+    with parsing(path, _KIND), path.open("rb") as file:
+        version, _ = matlab.matfile_version(file)
+    if version == 0:
+        raise ValueError(f"{path} is not a MATLAB file of version 5 or later; save it with -v7")
+    if version == 2:
+        from tensorsmooth.io._hdf5 import read_hdf5
 
-            return read_hdf5(path, variable)
-        with parsing(path, _KIND):
-            variables = matlab.loadmat(file)
+        return read_hdf5(path, variable)
+    with parsing(path, _KIND):
+        variables = matlab.loadmat(io.BytesIO(checked_and_uncompressed(path.read_bytes())))
     arrays = {
         name + rest: array
         for name, value in variables.items()

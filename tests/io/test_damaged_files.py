@@ -102,6 +102,16 @@ def test_fuzzed_binaries(tmp_path, contents, name):
     assert sum(is_refused(reader_of(name), tmp_path / name, c) for c in mutations(contents[name], 100)) > 50
 
 
+@pytest.mark.parametrize("compress", [False, True])
+def test_no_wrong_byte_in_a_matlab_file_crashes_the_interpreter(tmp_path, compress):
+    path = tmp_path / "t.mat"
+    savemat(path, {"X": np.ones((1, 1, 2)), "s": {"note": "a", "z": 1j}}, do_compression=compress)
+    whole = path.read_bytes()
+    changes = itertools.product(range(128, len(whole)), [b"\x00", b"\x08", b"\x0e", b"\xff"])
+    outcomes = {is_refused(load_tensor, path, whole[:at] + byte + whole[at + 1 :]) for at, byte in changes}
+    assert outcomes == {True, False}
+
+
 def test_absent_files_and_folders(tmp_path):
     with pytest.raises(FileNotFoundError, match="does not exist"):
         load_tensor(tmp_path / "absent.npy")
