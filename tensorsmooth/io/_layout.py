@@ -16,6 +16,9 @@ from tensorsmooth.io._source import parsing
 MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null")
 """The spellings of an absent number, in lower case."""
 
+DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+(?:[eE][-+]?\d+)?")
+THOUSANDS_COMMA = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+
 _DIALECT_LINES = 20
 _DIALECT_CHARACTERS = 2000
 # Wider than what float() takes, so that "1,5", "$3" and "2 kg" are read or refused, never skipped as text.
@@ -29,6 +32,7 @@ Rows = dict[int, list[str]]
 @dataclass(frozen=True)
 class Layout:
     separator: str
+    decimal_comma: bool  # whether the first lines prove it; later ones still may
     header: list[str] | None
     skipped_lines: int  # the header and all above it
     width: int  # at least the number of cells in any of the first lines
@@ -42,10 +46,13 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     if not rows:
         raise ValueError(f"{path} holds no table, only empty rows; save it again")
     header_line, skipped = _find_header(path, rows)
-    width = 1 + max(line.count(separator) for line in lines[max(skipped - 1, 0) :])
     if separator == " ":
         width = max(map(len, rows.values()))
-    return Layout(separator, rows[header_line] if header_line else None, skipped, width)
+    else:
+        width = 1 + max(line.count(separator) for line in lines[max(skipped - 1, 0) :])
+    cells = [cell for row in list(rows.values())[-_DIALECT_LINES:] for cell in row]
+    decimal_comma = separator != "," and _proves_decimal_comma(cells)
+    return Layout(separator, decimal_comma, rows[header_line] if header_line else None, skipped, width)
 
 
 def is_meant_as_number(cell: str) -> bool:
@@ -61,6 +68,13 @@ def _find_separator(lines: list[str]) -> str:
         if dialect is not None and dialect.delimiter:
             return str(dialect.delimiter)
     return ","
+
+
+def _proves_decimal_comma(cells: list[str]) -> bool:
+    has_comma = any(DECIMAL_COMMA.fullmatch(cell) and not THOUSANDS_COMMA.fullmatch(cell) for cell in cells)
+    return has_comma and not any(
+        "." in cell and _NUMBER.fullmatch(cell) and "," not in cell for cell in cells
+    )
 
 
 def _split(lines: list[str], separator: str) -> Rows:

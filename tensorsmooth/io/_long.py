@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,15 +96,17 @@ def _key(sheet: Sheet, columns: list[int]) -> list[int]:
 
 def _positions_and_labels(sheet: Sheet, column: int) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's position along one mode. Numbers are put in order, and text keeps the file's order."""
+    codes, _ = pd.factorize(sheet.frame[column], use_na_sentinel=False)
+    distinct = replace(sheet, frame=sheet.frame[[column]].drop_duplicates())
     try:
-        positions, labels = pd.factorize(sheet.numbers([column])[:, 0], sort=True)
+        positions, labels = pd.factorize(distinct.numbers([column])[:, 0], sort=True)
         labels = [str(label).removesuffix(".0") for label in labels.tolist()]
     except ValueError:
-        positions, labels = pd.factorize(sheet.text(column))
+        positions, labels = pd.factorize(distinct.text(column))
     if (positions < 0).any():
-        place = sheet.place(int((positions < 0).argmax()), column)
+        place = distinct.place(int((positions < 0).argmax()), column)
         raise ValueError(f"{place} has no label; give every row a label in every mode")
-    return positions, tuple(labels)
+    return positions[codes], tuple(labels)
 
 
 def _fill(sheet: Sheet, indices: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,20 +2,26 @@
 
 import io
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tensorsmooth.io._layout import MISSING, Layout, find_layout, is_meant_as_number
+from tensorsmooth.io._layout import (
+    DECIMAL_COMMA,
+    MISSING,
+    THOUSANDS_COMMA,
+    Layout,
+    find_layout,
+    is_meant_as_number,
+)
 from tensorsmooth.io._source import parsing
 
 _LAYOUT_LINES = 200
 # Before version 3.1, pandas' default parser drops digits; from then on it is exact and the option warns.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
-_DECIMAL_COMMA = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
-_THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2},\d{3}"
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Sheet:
     path: Path
     frame: Any
     names: list[str]  # "" where a column has none
-    separator: str
+    layout: Layout
 
     def title(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"
@@ -42,11 +48,11 @@ class Sheet:
 
     def is_numeric(self, column: int) -> bool:
         """Whether at least half of the column's filled cells are meant as numbers."""
-        cells = self.frame[column].dropna()
+        cells = self.frame[column]
         if cells.dtype.kind in "iuf":
-            return len(cells) > 0
-        words = self.text(column).dropna()
-        words = words[~words.str.lower().isin(MISSING)].iloc[:1000]
+            return not np.isnan(cells.to_numpy()).all()
+        words = cells.dropna().astype(str)
+        words = list(islice((w.strip() for w in words if w.strip().lower() not in MISSING), 1000))
         return 2 * sum(map(is_meant_as_number, words)) >= max(len(words), 1)
 
     def text(self, column: int) -> Any:
@@ -56,7 +62,7 @@ class Sheet:
     def numbers(self, columns: list[int]) -> np.ndarray:
         """The columns as a matrix, with NaN for absent values. Any other text is an error."""
         texts = {c: self.text(c) for c in columns if self.frame[c].dtype.kind not in "iuf"}
-        decimal_comma = self._has_decimal_comma(texts, columns)
+        decimal_comma = self.layout.decimal_comma or self._has_decimal_comma(texts, columns)
         matrix = np.empty((len(self.frame), len(columns)))
         for position, column in enumerate(columns):
             is_text = column in texts
@@ -66,7 +72,7 @@ class Sheet:
         return matrix
 
     def _has_decimal_comma(self, texts: dict[int, Any], columns: list[int]) -> bool:
-        commas = {c: text[text.str.fullmatch(_DECIMAL_COMMA, na=False)] for c, text in texts.items()}
+        commas = {c: text[text.str.fullmatch(DECIMAL_COMMA, na=False)] for c, text in texts.items()}
         commas = {column: cells for column, cells in commas.items() if len(cells)}
         if not commas:
             return False
@@ -81,13 +87,15 @@ class Sheet:
             if has_point:
                 raise ValueError(f"{found}, but {self.title(other)} has numbers with a point; {cure}")
         # Semicolons separate fields exactly where the comma is the decimal mark.
-        if self.separator != ";" and all(c.str.fullmatch(_THOUSANDS_COMMA).all() for c in commas.values()):
+        if self.layout.separator != ";" and all(
+            c.str.fullmatch(THOUSANDS_COMMA).all() for c in commas.values()
+        ):
             raise ValueError(f"{found}, where the comma may mark decimals or thousands; {cure}")
         return True
 
     def _parse(self, text: Any, column: int, decimal_comma: bool) -> np.ndarray:
         plain = text.mask(text.str.lower().isin(MISSING)).fillna("nan").str.replace("−", "-")
-        cells = (plain.str.replace(",", ".") if decimal_comma else plain).tolist()
+        cells = (plain.str.translate(str.maketrans(",.", ".,")) if decimal_comma else plain).tolist()
         numbers = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
@@ -95,7 +103,7 @@ class Sheet:
             except ValueError:
                 raise ValueError(
                     f"{self.place(row, column)} holds {text.iloc[row][:60]!r}, which is not a plain number; "
-                    "write it without units or thousands separators, or delete the row"
+                    "write it without units or thousands separators, with one decimal mark throughout"
                 ) from None
         return numbers
 
@@ -115,7 +123,7 @@ def read_sheet(path: Path) -> Sheet:
     if frame.empty:
         raise ValueError(f"{path} has a header but no rows of data; save it again")
     names = layout.header or []
-    sheet = Sheet(path, frame, names + [""] * (frame.shape[1] - len(names)), layout.separator)
+    sheet = Sheet(path, frame, names + [""] * (frame.shape[1] - len(names)), layout)
     if names and (extra := frame.iloc[:, len(names) :].notna().any(axis=1)).any():
         raise ValueError(
             f"{path}, line {extra.idxmax()}, has more cells than the header has names ({len(names)}); "
@@ -131,6 +139,7 @@ def _read_body(path: Path, text: str, layout: Layout) -> Any:
         frame = pd.read_csv(
             io.BytesIO(b"".join([b"\n" * layout.skipped_lines, *body])),
             sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal="," if layout.decimal_comma else ".",
             header=None,
             index_col=False,
             names=range(layout.width),
