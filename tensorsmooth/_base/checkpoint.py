@@ -72,7 +72,7 @@ class Checkpoint:
             raise ValueError(f"checkpoint is {path}, but its folder does not exist; create it first")
         wanted = {name: canonical(value) for name, value in settings.items()}
         with self._transaction() as database:
-            if database.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
+            if self.path.stat().st_size == 0:
                 _create(database, wanted, seed)
             self._require_format(database)
             text, self.seed = database.execute("SELECT settings, seed FROM sweep").fetchone()
@@ -101,7 +101,7 @@ class Checkpoint:
 
     def _require_format(self, database: sqlite3.Connection) -> None:
         if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
-            raise self._refusal("is a database of another program", "name the file of an earlier sweep")
+            raise self._refusal("is the file of another program", "name the file of an earlier sweep")
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version != FORMAT_VERSION:
             raise self._refusal(

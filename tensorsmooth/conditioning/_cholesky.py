@@ -5,6 +5,7 @@ ever held whole. With unit columns, rounding changes each result by about ε/σ_
 this route is kept only where that is small.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,8 +14,8 @@ from tensorsmooth._base.arrays import Array, adjoint, namespace, take, to_host
 from tensorsmooth._base.linalg import cholesky, invert_lower, squared_column_norms
 from tensorsmooth.conditioning._lanczos import squared_norms
 
-_LARGEST_INVERSE = 1e-8 / np.finfo(float).eps
-"""The largest 1/σ_min² at which the Gram matrix still gives about eight digits."""
+_LARGEST_INVERSE = 1e-8 / math.ulp(1.0)
+"""The largest 1/σ_min² at which the Gram matrix still gives seven or eight digits."""
 
 
 def _gram_panel(stacks: Sequence[Array], start: int, stop: int) -> Array:
@@ -38,10 +39,7 @@ def inverse_cholesky(stacks: Sequence[Array]) -> tuple[Array, np.ndarray]:
         if start:
             panel -= buffer[:, start:, :start] @ adjoint(buffer[:, start:stop, :start])
         pivot = cholesky(panel[:, : stop - start, :])
-        # A diagonal entry of L is at least σ_min, so a small one settles the matter early.
-        if pivot is None or float(xp.max(xp.min(xp.abs(xp.linalg.diagonal(pivot)), axis=1))) ** 2 < (
-            1 / _LARGEST_INVERSE
-        ):
+        if pivot is None or _are_all_hopeless(pivot):
             return buffer, np.zeros(count, dtype=bool)
         pivot_inverse = invert_lower(pivot)
         if stop < size:
@@ -66,15 +64,24 @@ def _invert_block_row(buffer: Array, pivot_inverse: Array, start: int, stop: int
 
 
 def _blocks(size: int) -> list[tuple[int, int]]:
-    width = min(max(size // 9, 25), 192)
+    width = min(max(size // 144 * 16, 25), 192)
     return [(start, min(start + width, size)) for start in range(0, size, width)]
+
+
+def _are_all_hopeless(pivots: Array) -> bool:
+    """Each diagonal entry of L is at least σ_min, so a small one settles the matter early."""
+    xp = namespace(pivots)
+    least_entries = xp.min(xp.abs(xp.linalg.diagonal(pivots)), axis=1)
+    return float(xp.max(least_entries)) ** 2 * _LARGEST_INVERSE < 1
 
 
 def _is_accurate(inverse: Array) -> np.ndarray:
     """Whether ‖L⁻¹‖₂² is within the limit. The column norms enclose it, and mostly decide."""
     squares = to_host(squared_column_norms(inverse))
     accurate = squares.sum(axis=1) <= _LARGEST_INVERSE
-    unsure = np.flatnonzero(~accurate & (squares.max(axis=1) <= _LARGEST_INVERSE))
+    # Where many singular values are small, equal rounding errors can add up across them.
+    is_possible = np.maximum(squares.max(axis=1), squares.sum(axis=1) / 50) <= _LARGEST_INVERSE
+    unsure = np.flatnonzero(is_possible & ~accurate)
     if unsure.size:
         chosen = inverse if unsure.size == len(accurate) else take(inverse, unsure, 0)
         accurate[unsure] = squared_norms(chosen, tolerance=0.1) <= _LARGEST_INVERSE

@@ -11,7 +11,7 @@ from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
 from tensorsmooth._base.linalg import column_norms, gram
 from tensorsmooth.conditioning._cholesky import inverse_cholesky
 from tensorsmooth.conditioning._inputs import split_lengths
-from tensorsmooth.conditioning._orthogonal import product_rows
+from tensorsmooth.conditioning._orthogonal import product_rows, shortened
 
 _FEWEST_COLUMNS = 128  # below this, QR is as fast
 _LARGEST_AMPLIFICATION = 1e6  # of rounding errors
@@ -20,17 +20,12 @@ _LARGEST_AMPLIFICATION = 1e6  # of rounding errors
 def graded_inverse(left: Array, right: Array) -> Array | None:
     """W with WᴴW = (MᴴM)⁻¹ for each product M = left ⊙ right, or None where this route does not suit."""
     xp, size = namespace(left), left.shape[2]
-    heights = left.shape[1], right.shape[1]
-    if (
-        size < _FEWEST_COLUMNS
-        or min(heights) < 2
-        or not size < heights[0] * heights[1]
-        or max(heights) > size
-    ):
+    if size < _FEWEST_COLUMNS or min(left.shape[1], right.shape[1]) < 2:
         return None
+    left, right = shortened(left), shortened(right)
     (left_strong, left_weak), (right_strong, right_weak) = _split_at_gap(left), _split_at_gap(right)
     weak_rows = left_weak.shape[1] * right_weak.shape[1]
-    if not heights[0] * heights[1] - size < weak_rows >= size:
+    if not left.shape[1] * right.shape[1] - weak_rows < size <= weak_rows:
         return None
     (left_units, left_logs), (right_units, right_logs) = split_lengths(left_weak), split_lengths(right_weak)
     log_lengths = left_logs + right_logs

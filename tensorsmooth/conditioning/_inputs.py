@@ -9,7 +9,7 @@ from tensorsmooth._base.arrays import Array, is_dask, like, namespace
 from tensorsmooth._base.checks import as_matrix
 from tensorsmooth._base.linalg import squared_column_norms
 
-_SAFE_SQUARE = 1e250
+_SAFE_SQUARE = 1e25
 
 
 def as_factors(matrices: Sequence[Any], name: str = "matrices") -> list[Array]:
@@ -31,7 +31,8 @@ def in_common_type(arrays: Sequence[Array]) -> list[Array]:
     arrays = [np.asarray(array) if is_dask(array) else array for array in arrays]
     reference = next((array for array in arrays if not isinstance(array, np.ndarray)), arrays[0])
     xp = namespace(reference)
-    arrays = [xp.asarray(array, device=reference.device) for array in arrays]
+    if xp is not np:  # copied, as PyTorch takes neither read-only arrays nor negative strides
+        arrays = [xp.asarray(array.copy()) if isinstance(array, np.ndarray) else array for array in arrays]
     dtype = xp.result_type(*arrays)
     return [like(array, reference, dtype) for array in arrays]
 

@@ -8,7 +8,7 @@ from tensorsmooth._base.arrays import Array, adjoint, conj, namespace, real, tak
 from tensorsmooth._base.linalg import gram, squared_column_norms
 from tensorsmooth._base.random import normal_like, solver_generator
 
-_DENSE_BELOW = 64
+_DENSE_BELOW, _DENSE_BELOW_IF_ALONE = 20, 80
 
 
 def squared_norms(stack: Array, weights: Array | None = None, *, tolerance: float = 1e-8) -> np.ndarray:
@@ -20,7 +20,7 @@ def squared_norms(stack: Array, weights: Array | None = None, *, tolerance: floa
     xp = namespace(stack)
     count, _, size = stack.shape
     scales = xp.ones_like(real(stack[:, :1, :])) if weights is None else weights[:, None, :]
-    if size < _DENSE_BELOW:
+    if size < (_DENSE_BELOW if count > 1 else _DENSE_BELOW_IF_ALONE):
         return _dense_squared_norms(stack * scales)
     values, unsettled = np.zeros(count), np.arange(count)
     start = normal_like(solver_generator(0), (1, size, 1), stack)

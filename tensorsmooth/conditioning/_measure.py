@@ -47,11 +47,11 @@ class Products:
         self._units = [units for units, _ in split]
         self._log_lengths = to_host(sum(logs for _, logs in split))
         count, size = self._log_lengths.shape
-        rows = math.prod(stack.shape[1] for stack in stacks)
-        self._level = rounding_level(rows, size)
+        heights = [stack.shape[1] for stack in stacks]
+        self._level = rounding_level(heights, size)
         self._triangles: dict[int, Array] = {}
         self._independent = np.zeros(count, dtype=bool)
-        if rows >= size:
+        if math.prod(heights) >= size:
             with np.errstate(over="ignore", invalid="ignore"):  # a failed route is found by its norms
                 self._inverse, self._independent = inverse_cholesky(self._units)
                 if not self._independent.all():

@@ -15,7 +15,7 @@ def triangular_factor(stacks: Sequence[Array]) -> Array:
     """R of each product's QR factorisation. As (QR) ⊙ V = (Q ⊗ I)(R ⊙ V), R may stand in for a factor."""
     if len(stacks) == 1:
         return _triangle(stacks[0])
-    left, right = (_shortened(stack) for stack in stacks[:2])
+    left, right = (shortened(stack) for stack in stacks[:2])
     xp, triangle = namespace(left), None
     for rows in product_rows(left, right):
         triangle = _triangle(rows if triangle is None else xp.concat([triangle, rows], axis=1))
@@ -28,7 +28,8 @@ def _triangle(stack: Array) -> Array:
     return namespace(stack).linalg.qr(stack)[1]
 
 
-def _shortened(stack: Array) -> Array:
+def shortened(stack: Array) -> Array:
+    """Matrices with the same Gram matrices, and no more rows than columns."""
     return _triangle(stack) if stack.shape[1] > stack.shape[2] else stack
 
 
@@ -41,9 +42,10 @@ def product_rows(left: Array, right: Array) -> Iterator[Array]:
         yield namespace(left).reshape(block, (count, -1, size))
 
 
-def rounding_level(rows: int, columns: int) -> float:
+def rounding_level(heights: Sequence[int], columns: int) -> float:
     """The distance between unit columns that double precision cannot tell from zero."""
-    return 8 * np.finfo(float).eps * math.sqrt(min(max(rows, columns), columns**2))
+    factorised_rows = min(math.prod(heights), columns * max(heights))
+    return 8 * math.ulp(1.0) * math.sqrt(max(factorised_rows, columns))
 
 
 def dependent_distances(matrix: Array, level: float) -> np.ndarray:

@@ -81,6 +81,9 @@ def _run_batches(
     trials: int,
     starts: range,
 ) -> np.ndarray:
+    # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise each batch
+    # gets fresh pages from the system, which takes a third of the time.
+    np.empty(30_000_000, dtype=np.uint8)
     values = []
     for start in starts:
         rng, count = np.random.default_rng([seed, start]), min(starts.step, trials - start)

@@ -1,0 +1,81 @@
+import math
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from tensorsmooth._base.statistics import (
+    Estimate,
+    clopper_pearson,
+    fit_exponent,
+    log_error,
+    quantile_interval,
+)
+
+
+@pytest.mark.parametrize("count", [12, 100, 1001])
+@pytest.mark.parametrize("level", [0.3, 0.5, 0.7])
+def test_quantile_interval_matches_scipy(count, level):
+    samples = np.random.default_rng(count).exponential(size=count)
+    expected = scipy.stats.quantile_test(samples, p=level).confidence_interval(0.9)
+    estimate = quantile_interval(samples, level, confidence=0.9)
+    assert (estimate.low, estimate.value, estimate.high) == (
+        expected.low,
+        np.quantile(samples, level),
+        expected.high,
+    )
+
+
+def test_too_few_or_censored_samples_give_open_ends():
+    few = quantile_interval([1, 2, 3], 0.5)
+    assert (few.low, few.value, few.high) == (-math.inf, 2, math.inf)
+    assert quantile_interval([1, math.inf, math.inf], 0.9).value == math.inf
+
+
+@pytest.mark.parametrize("events", [0, 1, 17, 40])
+def test_clopper_pearson_matches_scipy(events):
+    estimate = clopper_pearson(events, 40, confidence=0.99)
+    expected = scipy.stats.binomtest(events, 40).proportion_ci(0.99)
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(expected))
+
+
+def test_exponent_matches_scipy():
+    x, y = np.array([1, 2, 5, 9, 20]), np.array([3, 1.4, 0.7, 0.3, 0.16])
+    expected = scipy.stats.linregress(np.log(x), np.log(y))
+    estimate = fit_exponent(x, y)
+    assert estimate.value == pytest.approx(expected.slope)
+    assert estimate.high - estimate.value == pytest.approx(scipy.stats.t(3).ppf(0.975) * expected.stderr)
+    assert fit_exponent(x[:2], y[:2]).high == math.inf
+
+
+@pytest.mark.parametrize("x", [[1, 10], [1, 3, 10, 30]])
+def test_exponents_of_medians_are_covered_at_about_the_stated_rate(x):
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(300):
+        medians = [quantile_interval(value**2 * rng.exponential(size=100), 0.5) for value in x]
+        covered += 2 in fit_exponent(
+            x, [m.value for m in medians], log_errors=[log_error(m) for m in medians]
+        )
+    assert 0.93 <= covered / 300 < 1
+
+
+def test_a_curved_law_widens_the_interval():
+    estimate = fit_exponent([1, 10, 100], [1, 10, 1000], log_errors=[1e-6] * 3)
+    assert estimate.high - estimate.low > 0.5
+    assert log_error(Estimate(1, 0, 2, 0.95)) == math.inf
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: quantile_interval([1, math.nan], 0.5), "NaN"),
+        (lambda: quantile_interval([1], 50), "level is 50"),
+        (lambda: clopper_pearson(1, 2, confidence=95), "confidence is 95"),
+        (lambda: clopper_pearson(3, 2), "events is 3"),
+        (lambda: fit_exponent([1, 2], [1, 0]), "y has no logarithm"),
+        (lambda: fit_exponent([2, 2], [1, 3]), "two"),
+    ],
+)
+def test_bad_input_is_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
