@@ -49,7 +49,6 @@ class Products:
         count, size = self._log_lengths.shape
         heights = [stack.shape[1] for stack in stacks]
         self._level = rounding_level(heights, size)
-        self._triangles: dict[int, Array] = {}
         self._independent = np.zeros(count, dtype=bool)
         if math.prod(heights) >= size:
             with np.errstate(over="ignore", invalid="ignore"):  # a failed route is found by its norms
@@ -61,18 +60,16 @@ class Products:
         """Replace these members' inverses by accurate ones, or by I where the columns are dependent."""
         stacks = [take(units, members, 0) for units in self._units]
         inverses = graded_inverse(*stacks) if len(stacks) == 2 else None
-        triangles = None
         if inverses is None:
-            triangles = triangular_factor(stacks)
-            inverses = _invert_adjoints(triangles, self._level)
+            inverses = _invert_adjoints(triangular_factor(stacks), self._level)
         self._independent[members] = to_host(column_norms(inverses)).max(axis=1) < 1 / self._level
-        for position, member in enumerate(members.tolist()):
-            if self._independent[member]:
+        if len(members) == len(self._independent):
+            self._inverse = inverses
+        else:
+            for position, member in enumerate(members.tolist()):
                 self._inverse[member, ...] = inverses[position, ...]
-                continue
+        for member in np.flatnonzero(~self._independent).tolist():
             self._inverse[member, ...] = eye_like(inverses.shape[-1], inverses)
-            if triangles is not None:
-                self._triangles[member] = triangles[position, ...]
 
     def sigma_min(self) -> np.ndarray:
         """One value for each product."""
@@ -88,9 +85,7 @@ class Products:
         any_independent = self._independent.any()
         distances = 1 / to_host(column_norms(self._inverse)) if any_independent else 0 * self._log_lengths
         for member in np.flatnonzero(~self._independent).tolist():
-            triangle = self._triangles.get(member)
-            if triangle is None:
-                triangle = triangular_factor([take(units, [member], 0) for units in self._units])[0, ...]
+            triangle = triangular_factor([take(units, [member], 0) for units in self._units])[0, ...]
             distances[member] = dependent_distances(triangle, self._level)
         return _rescaled(distances, self._log_lengths)
 
@@ -103,11 +98,12 @@ class Products:
 
 
 def _invert_adjoints(triangles: Array, level: float) -> Array:
-    """R⁻ᴴ for each R; where R has a negligible pivot, a matrix whose norms show it."""
+    """R⁻ᴴ in the place of each R; where R has a negligible pivot, a matrix whose norms show it."""
     xp = namespace(triangles)
     regular = xp.all(xp.abs(xp.linalg.diagonal(triangles)) > level, axis=1)
-    negligible = eye_like(triangles.shape[-1], triangles) * (level / 2)
-    inverses = xp.where(regular[:, None, None], adjoint(triangles), negligible)
+    inverses = adjoint(triangles)
+    for member in np.flatnonzero(~to_host(regular)).tolist():
+        inverses[member, ...] = eye_like(triangles.shape[-1], triangles) * (level / 2)
     invert_in_place(inverses)
     return inverses
 
