@@ -6,16 +6,26 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.checks import as_count, as_nonnegative
+from tensorsmooth.lp._corrective import fully_corrective_perceptron, least_squares_perceptron
 from tensorsmooth.lp._inputs import as_rows, unit_rows
 
 
 def wiggle_room(rows: Any) -> float:
-    """The wiggle room ν of the cone ``rows @ w < 0``, or 0 if it is empty."""
-    from scipy.optimize import nnls
+    """The wiggle room ν of a cone: the largest sine of the angle from some w to every row's hyperplane.
 
+    Every direction within arcsin(ν) of the best w has ``rows @ w < 0``. It equals the distance from the
+    origin to the convex hull of the unit rows, and is 0 if no w is strictly feasible. The absolute error is
+    about 1e-15. Costs a few dozen steps of at most O(md²) for `rows` of shape (m, d).
+
+    Examples
+    --------
+    >>> round(wiggle_room([[0.8, -0.6], [-0.8, -0.6]]), 12)
+    0.6
+    """
     units = unit_rows(as_rows(rows))
-    weights, residual = nnls(np.vstack([units.T, np.ones(len(units))]), np.eye(units.shape[1] + 1)[-1])
-    return float(residual / math.sqrt(weights.sum())) if residual > 1e-13 else 0.0
+    start = least_squares_perceptron(units) if len(units) > 10 * units.shape[1] else -units.mean(axis=0)
+    w, _ = fully_corrective_perceptron(units, start, shortest=True)
+    return 0.0 if w is None or (units @ w).max() >= 0 else min(1.0, float(1 / np.linalg.norm(w)))
 
 
 def row_margins(rows: Any) -> np.ndarray:

@@ -1,0 +1,133 @@
+"""From the arguments of `scipy.optimize.linprog` to a checked, dense program."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tensorsmooth._base.checks import as_count, as_nonnegative, require_finite
+from tensorsmooth._base.memory import require_memory
+from tensorsmooth.lp._inputs import as_real, as_vector
+from tensorsmooth.lp._program import DUAL_TOLERANCE, PRIMAL_TOLERANCE, Program
+from tensorsmooth.lp._tableau import Budget
+
+MAX_SPARSE_ENTRIES = 10**8
+MAX_SPARSE_WORK = 10**11
+_USE_HIGHS = "use scipy.optimize.linprog, which calls HiGHS"
+_TOLERANCES = {"primal_feasibility_tolerance": PRIMAL_TOLERANCE, "dual_feasibility_tolerance": DUAL_TOLERANCE}
+_OPTIONS = ("maxiter", "time_limit", *_TOLERANCES, "disp", "presolve")
+
+
+def refuse_unsupported(method: Any, callback: Any, x0: Any, integrality: Any) -> None:
+    if method not in (None, "simplex", "revised simplex"):
+        raise ValueError(
+            f"method is {method!r}, but this function has one solver, its own simplex method; "
+            "leave method out, or call scipy.optimize.linprog"
+        )
+    if integrality is not None and np.any(integrality):
+        raise ValueError(
+            "integrality marks integer variables, which are not supported; use scipy.optimize.milp"
+        )
+    if callback is not None:
+        raise ValueError("callback is not supported; leave it out, and limit the run with options")
+    if x0 is not None:
+        warnings.warn("x0 is ignored: the solver chooses its own start", stacklevel=3)
+
+
+def checked_options(options: Any) -> dict[str, Any]:
+    """The options that are set, with a warning about those that mean nothing here."""
+    if not isinstance(options, Mapping | None):
+        raise TypeError(f"options is {options!r}; give a dict such as {{'time_limit': 10}}")
+    given = {name: value for name, value in (options or {}).items() if value is not None}
+    if unknown := [name for name in given if name not in _OPTIONS]:
+        warnings.warn(
+            f"options {unknown} are ignored; the known ones are {', '.join(_OPTIONS)}", stacklevel=3
+        )
+    return given
+
+
+def as_budget(options: dict[str, Any]) -> Budget:
+    budget = Budget()
+    if "maxiter" in options:
+        budget.max_pivots = as_count(options["maxiter"], "options['maxiter']", minimum=0)
+    if options.get("time_limit", np.inf) != np.inf:
+        budget.deadline = time.perf_counter() + as_nonnegative(options["time_limit"], "options['time_limit']")
+    return budget
+
+
+def as_program(
+    c: Any, A_ub: Any, b_ub: Any, A_eq: Any, b_eq: Any, bounds: Any, options: dict[str, Any]
+) -> tuple[Program, int]:
+    """The program, with the inequalities first, and their number."""
+    c = np.atleast_1d(as_real(c, "c").squeeze())
+    if c.ndim != 1 or not c.size:
+        raise ValueError(f"c has shape {c.shape}; give a vector with one cost per variable")
+    require_finite(c, "c")
+    A_ub, A_eq = _as_block(A_ub, "A_ub", len(c)), _as_block(A_eq, "A_eq", len(c))
+    _refuse_if_large(A_ub.shape[0] + A_eq.shape[0], len(c), sparse.issparse(A_ub) or sparse.issparse(A_eq))
+    b_ub = as_vector([] if b_ub is None else b_ub, "b_ub", A_ub.shape[0], "row of A_ub")
+    b_eq = as_vector([] if b_eq is None else b_eq, "b_eq", A_eq.shape[0], "row of A_eq")
+    A_ub, A_eq = _dense(A_ub, "A_ub"), _dense(A_eq, "A_eq")
+    lower, upper = _as_bounds(bounds, len(c))
+    primal, dual = (
+        as_nonnegative(options.get(name, default), f"options['{name}']", allow_zero=False)
+        for name, default in _TOLERANCES.items()
+    )
+    program = Program(
+        c,
+        np.vstack([A_ub, A_eq]) if len(A_eq) else A_ub,
+        np.concatenate([lower, np.full(len(b_ub), -np.inf), b_eq]),
+        np.concatenate([upper, b_ub, b_eq]),
+        primal_tolerance=primal,
+        dual_tolerance=dual,
+    )
+    return program, len(b_ub)
+
+
+def _as_block(matrix: Any, name: str, n: int) -> Any:
+    if not sparse.issparse(matrix):
+        matrix = as_real([] if matrix is None else matrix, name)
+        if not matrix.size and not len(matrix):
+            return np.empty((0, n))
+    if matrix.ndim != 2 or matrix.shape[1] != n:
+        raise ValueError(
+            f"{name} has shape {matrix.shape}; give a matrix with {n} columns, one per entry of c"
+        )
+    return matrix
+
+
+def _refuse_if_large(m: int, n: int, is_sparse: bool) -> None:
+    if is_sparse and (m * n > MAX_SPARSE_ENTRIES or m * n * min(m, n) > MAX_SPARSE_WORK):
+        raise ValueError(
+            f"the sparse model has m = {m} rows and n = {n} columns, too large for this dense solver (the "
+            f"limits are m n <= {MAX_SPARSE_ENTRIES:.0e} and m n min(m, n) <= {MAX_SPARSE_WORK:.0e}); {_USE_HIGHS}"
+        )
+    require_memory(8 * n * (2 * m + 6 * min(m, 5 * n)), f"a program of {m} x {n}", _USE_HIGHS)
+
+
+def _dense(matrix: Any, name: str) -> np.ndarray:
+    matrix = as_real(matrix.toarray(), name) if sparse.issparse(matrix) else matrix
+    require_finite(matrix, name)
+    return matrix
+
+
+def _as_bounds(bounds: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    wanted = f"give one (lower, upper) pair, or {n} of them, with None where there is no bound"
+    if hasattr(bounds, "lb") and hasattr(bounds, "ub"):  # a scipy.optimize.Bounds
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+    try:
+        pairs = np.atleast_2d(np.array([] if bounds is None else bounds, dtype=float))  # None becomes NaN
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"bounds is not an array of numbers; {wanted}") from error
+    if not pairs.size:
+        pairs = np.array([0.0, np.inf])
+    elif pairs.shape not in ((n, 2), (1, 2), (2, 1)):
+        raise ValueError(f"bounds has shape {pairs.shape}; {wanted}")
+    pairs = np.broadcast_to(pairs.reshape(-1, 2), (n, 2))
+    lower, upper = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
+    if (lower == np.inf).any() or (upper == -np.inf).any():
+        raise ValueError(f"bounds has a lower bound of +inf or an upper bound of -inf; {wanted}")
+    return lower, upper

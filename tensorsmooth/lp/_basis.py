@@ -1,0 +1,75 @@
+"""A basis: n values held fixed, which determine x. Everything is solved afresh from the original data."""
+
+import numpy as np
+
+from tensorsmooth.lp._program import Program
+
+_NOISE = 4 * np.finfo(float).eps
+_LOST = 1e-2  # a solution with this relative error bound comes from a numerically singular matrix
+
+
+class Basis:
+    """The values `held` (indices into the n + m of a program) and the inverse that gives the other ones.
+
+    Held variables drop out, so only the held rows by the remaining variables are inverted: at most
+    min(m, n) of each. Raises `numpy.linalg.LinAlgError` if they are dependent.
+    """
+
+    def __init__(self, program: Program, held: np.ndarray) -> None:
+        self.program, self.held = program, held
+        n, units = program.n, program.units
+        self._is_row = held >= n
+        self._rows, self._pinned = held[self._is_row] - n, held[~self._is_row]
+        is_solved = np.ones(n, dtype=bool)
+        is_solved[self._pinned] = False
+        self._solved = np.flatnonzero(is_solved)
+        self._row_units = units[n + self._rows]
+        self._matrix = self._scaled_rows(self._rows)
+        self._kernel = self._matrix[:, self._solved]
+        self._inverse = np.linalg.inv(self._kernel)
+
+    def _scaled_rows(self, rows: np.ndarray) -> np.ndarray:
+        program = self.program
+        return program.A[rows] * program.units[: program.n] / program.units[program.n + rows, None]
+
+    def solve(self, targets: np.ndarray) -> np.ndarray:
+        """The x at which the held values equal `targets`."""
+        columns = self.program.units[: self.program.n]
+        x = np.zeros(len(columns))
+        x[self._pinned] = targets[~self._is_row]
+        sides, known = targets[self._is_row] / self._row_units, x / columns
+        right, sizes = sides - self._matrix @ known, np.abs(sides) + np.abs(self._matrix) @ np.abs(known)
+        x[self._solved] = _refined(self._kernel, self._inverse, right, sizes) * columns[self._solved]
+        return x
+
+    def multipliers(self, c: np.ndarray) -> np.ndarray:
+        """The m row multipliers y, zero off the held rows, for which c - Aᵀy is zero off the held variables."""
+        right = (c * self.program.units[: len(c)])[self._solved]
+        y = np.zeros(len(self.program.A))
+        y[self._rows] = _refined(self._kernel.T, self._inverse.T, right, np.abs(right)) / self._row_units
+        return y
+
+    def table(self, watched: np.ndarray) -> np.ndarray:
+        """Each `watched` value, and last the objective, as a combination of the held ones, in their units."""
+        program, is_row = self.program, watched >= self.program.n
+        forms = np.zeros((len(watched) + 1, program.n))
+        forms[np.flatnonzero(~is_row), watched[~is_row]] = 1.0
+        forms[np.flatnonzero(is_row)] = self._scaled_rows(watched[is_row] - program.n)
+        forms[-1] = program.c * program.units[: program.n]
+        on_rows = forms[:, self._solved] @ self._inverse
+        on_variables = forms[:, self._pinned] - on_rows @ self._matrix[:, self._pinned]
+        forms[:, self._is_row], forms[:, ~self._is_row] = on_rows, on_variables
+        return forms
+
+
+def _refined(matrix: np.ndarray, inverse: np.ndarray, right: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Solve with iterative refinement. Entries below their own error bound become exact zeros."""
+    solution = inverse @ right
+    for _ in range(2):
+        solution += inverse @ (right - matrix @ solution)
+    error = _NOISE * (np.abs(inverse) @ (np.abs(matrix) @ np.abs(solution) + sizes))
+    largest = max(np.abs(solution).max(initial=0.0), sizes.max(initial=0.0))
+    if not error.max(initial=0.0) <= _LOST * largest:
+        raise np.linalg.LinAlgError("the basis is singular to working precision")
+    solution[np.abs(solution) <= error + _NOISE * error.max(initial=0.0)] = 0.0
+    return solution

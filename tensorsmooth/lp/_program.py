@@ -1,0 +1,141 @@
+"""A linear program as the user gave it, and the checks that every answer must pass against it.
+
+The n variables x and the m row activities A x are treated alike, as n + m *values* with lower and upper
+bounds. Each check compares a sum with the sizes of its own terms, so it means the same in any units.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+PRIMAL_TOLERANCE = 1e-9
+DUAL_TOLERANCE = 1e-11
+_ROUNDING = 1e-12  # of a sum, relative to the sizes of its terms
+_DUST = 1e-14  # data this small beside the rest is taken for a rounded zero, as in 0.1 + 0.2 - 0.3
+_BALANCING_SWEEPS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The n + m values of some x, how far each lies outside its bounds (negative inside), and how far it may."""
+
+    values: np.ndarray
+    excess: np.ndarray
+    allowance: np.ndarray
+
+    @property
+    def is_violated(self) -> np.ndarray:
+        return self.excess > self.allowance
+
+    @property
+    def feasible(self) -> bool:
+        return bool((self.excess <= self.allowance).all() and np.isfinite(self.allowance).all())
+
+
+class Program:
+    """Minimise c·x with ``lower <= (x, A x) <= upper``. `units` holds a natural unit for each value."""
+
+    def __init__(
+        self,
+        c: np.ndarray,
+        A: np.ndarray,
+        lower: np.ndarray,
+        upper: np.ndarray,
+        *,
+        primal_tolerance: float = PRIMAL_TOLERANCE,
+        dual_tolerance: float = DUAL_TOLERANCE,
+    ) -> None:
+        self.c, self.A, self.lower, self.upper = c, A, lower, upper
+        self.primal_tolerance, self.dual_tolerance = primal_tolerance, dual_tolerance
+        self.n = len(c)
+        self.sizes = np.abs(A)
+        self.units = _balanced_units(self.sizes)
+        sides = np.abs(np.concatenate([lower / self.units, upper / self.units]))
+        self._dust = _DUST * min(1.0, sides.max(where=sides < np.inf, initial=0.0)) * self.units
+        columns = self.units[: self.n]
+        self._cost_dust = _DUST * np.minimum(min(1.0, np.abs(c).max()), np.abs(c * columns).max() / columns)
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        return np.concatenate([x, self.A @ x])
+
+    def term_sizes(self, x: np.ndarray) -> np.ndarray:
+        """For each value, the sum of the sizes of its terms."""
+        return np.concatenate([np.abs(x), self.sizes @ np.abs(x)])
+
+    def point(self, x: np.ndarray) -> Point:
+        values, sizes = self.values(x), self.term_sizes(x)
+        allowance = self.primal_tolerance * np.minimum(sizes, self.units) + _ROUNDING * sizes + self._dust
+        return Point(values, np.maximum(self.lower - values, values - self.upper), allowance)
+
+    def cost_allowance(self, y: np.ndarray) -> np.ndarray:
+        """How far each variable's reduced cost may have the wrong sign."""
+        rows = np.flatnonzero(y)
+        sizes = np.abs(self.c) + np.abs(y[rows]) @ self.sizes[rows]
+        is_open = np.where(self.c < 0, self.upper[: self.n] == np.inf, self.lower[: self.n] == -np.inf)
+        return self.dual_tolerance * sizes + self._cost_dust * is_open
+
+    def optimality_proof(self, point: Point, y: np.ndarray) -> np.ndarray | None:
+        """All n + m multipliers, if the row multipliers `y` prove that the point is optimal.
+
+        A positive multiplier needs its value at the lower bound, and a negative one at the upper. With
+        c = multipliers[:n] + Aᵀy, no feasible point then has a smaller objective.
+        """
+        if not point.feasible:
+            return None
+        most = np.where(point.values - self.lower <= point.allowance, np.inf, 0.0)
+        least = np.where(self.upper - point.values <= point.allowance, -np.inf, 0.0)
+        y = np.clip(y, least[self.n :], most[self.n :])
+        rows = np.flatnonzero(y)
+        reduced = self.c - y[rows] @ self.A[rows]
+        usable = np.clip(reduced, least[: self.n], most[: self.n])
+        holds = (np.abs(reduced - usable) <= self.cost_allowance(y)).all() and np.isfinite(reduced).all()
+        return np.concatenate([usable, y]) if holds else None
+
+    def infeasibility_proof(self, y: np.ndarray) -> np.ndarray | None:
+        """All n + m multipliers, if the row multipliers `y` combine the bounds into 0 >= something positive."""
+        y = np.where(np.where(y > 0, self.lower[self.n :], -self.upper[self.n :]) == -np.inf, 0.0, y)
+        rows = np.flatnonzero(y)
+        reduced = -y[rows] @ self.A[rows]
+        reduced[np.abs(reduced) <= _ROUNDING * (np.abs(y[rows]) @ self.sizes[rows])] = 0.0
+        multipliers = np.concatenate([reduced, y])
+        used = np.flatnonzero(multipliers)
+        terms = multipliers[used] * np.where(multipliers[used] > 0, self.lower[used], self.upper[used])
+        return multipliers if terms.sum() > _DUST * np.abs(terms).sum() else None
+
+    def unboundedness_proof(self, point: Point, direction: np.ndarray) -> np.ndarray | None:
+        """A ray, if the objective falls along `direction` from the point and no bound is ever met."""
+        least = np.where(self.lower > -np.inf, 0.0, -np.inf)
+        most = np.where(self.upper < np.inf, 0.0, np.inf)
+        ray = np.clip(direction, least[: self.n], most[: self.n])
+        rates = self.values(ray)
+        is_open = np.abs(rates - np.clip(rates, least, most)) <= _ROUNDING * self.term_sizes(ray)
+        falls = self.c @ ray < -_ROUNDING * (np.abs(self.c) @ np.abs(ray))
+        return ray if point.feasible and falls and is_open.all() else None
+
+
+def _balanced_units(sizes: np.ndarray) -> np.ndarray:
+    """Units for the variables, at most 1, in which the non-zero entries are alike; then each row's 1-norm.
+
+    Sinkhorn's iteration brings the mean non-zero entry of every row and column to 1. Its limit does not
+    depend on the units in which the program came.
+    """
+
+    def row_units(columns: np.ndarray) -> np.ndarray:
+        norms = sizes @ columns
+        return np.where(norms > 0, norms, 1.0)
+
+    columns = np.ones(sizes.shape[1])
+    rows = row_units(columns)
+    shares = (1 / rows) @ sizes
+    if shares.max() > 4 * shares.min():
+        per_row, per_column = np.count_nonzero(sizes, axis=1), np.count_nonzero(sizes, axis=0)
+        for _ in range(_BALANCING_SWEEPS):
+            means = columns * ((per_row / rows) @ sizes) / np.maximum(per_column, 1)
+            means[means == 0] = 1.0
+            columns = np.clip(columns / means, 1e-100, 1e100)
+            rows = row_units(columns)
+            if means.max() < 1.2 * means.min():
+                break
+        columns /= columns.max()
+        rows = row_units(columns)
+    return np.concatenate([columns, rows])
