@@ -73,11 +73,10 @@ def _print_report(facts: dict[str, Any], vectors: dict[str, dict[str, float]], m
         if value is not None:
             print(f"{name:<10}  {f'{value:.12g}' if isinstance(value, float) else value}")
     for key, vector in vectors.items():
-        entries = [
-            (ascii(name)[1:-1] if not name.isprintable() else name, value)
-            for name, value in vector.items()
-            if value
-        ]
+        # A name is the file's text: control characters in it must not reach the terminal.
+        entries = [(repr(name)[1:-1], value) for name, value in vector.items() if value]
+        if not entries and key.startswith("farkas"):
+            continue
         print(f"\n{_TITLES[key]} ({len(entries)} of {len(vector)} are not zero)")
         width = max((len(name) for name, _ in entries[:most]), default=0)
         for name, value in entries[:most]:

@@ -17,6 +17,7 @@ from tensorsmooth.io._source import existing_file, parsing
 
 _SMALLEST_ENTRY = 1e-12  # the least that highspy can be set to keep
 _INFINITY = 1e20
+_HEADINGS = "ROWS|COLUMNS|RHS|RANGES|BOUNDS|OBJSENSE|SOS|SETS|QUADOBJ|QMATRIX|ENDATA"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,13 +97,17 @@ def read_mps(path: PathLike) -> LinearProgram:
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     with parsing(file, "an MPS file"):
         with opener(file, "rt", encoding="utf-8-sig", errors="backslashreplace") as stream:
-            text = stream.read()
-        columns = _columns_section(text)
+            text = _in_highspy_dialect(stream.read())
+        listed = _check_text(text)
         model = _parse(text)
     lp = model.lp_
     _refuse_nonlinear(file, model)
-    if (last := lp.col_names_[-1]).split()[0] not in columns.split():  # highspy appends such a name
-        raise ValueError(f"{file} bounds the column {last!r}, which COLUMNS lacks; correct the name")
+    if unlisted := [name for name in lp.col_names_ if name.partition(" ")[0] not in listed]:
+        raise ValueError(
+            f"{file} refers to the column {unlisted[0]!r}, which COLUMNS lacks; correct the name"
+        )
+    if len(set(lp.col_names_)) < lp.num_col_:
+        raise ValueError(f"{file} lists a column in two places; put each column's lines together")
     if not np.isfinite(costs := np.array(lp.col_cost_)).all():
         raise ValueError(f"{file} has a cost of {_INFINITY:g} or more; rescale the objective")
     entries = lp.a_matrix_
@@ -121,22 +126,27 @@ def read_mps(path: PathLike) -> LinearProgram:
     )
 
 
-def _columns_section(text: str) -> str:
-    """The lines under COLUMNS, after checking for the damage that highspy would pass over."""
-    heading = re.search(r"^[ \t]*COLUMNS[ \t]*$", text, re.MULTILINE | re.IGNORECASE)
-    if heading is None:
-        raise ValueError("it has no COLUMNS section")
-    if not re.search(r"^[ \t]*ENDATA", text, re.MULTILINE | re.IGNORECASE):
-        raise ValueError("it ends before ENDATA")
-    next_heading = r"^[ \t]*(?:RHS|RANGES|BOUNDS|ENDATA|OBJSENSE.*|SOS|SETS|Q[A-Z]+)[ \t]*$"
-    columns = re.split(next_heading, text[heading.end() :], maxsplit=1, flags=re.MULTILINE | re.IGNORECASE)[0]
-    for line in columns.splitlines():
-        words = line.split()
-        if len(words) in (2, 4) and line[0] != "*" and words[-1][0] not in "+-.0123456789'":
-            raise ValueError(f"the line {line.strip()[:80]!r} lacks a number")
-    if not columns.strip():
-        raise ValueError("its COLUMNS section is empty")
-    return columns
+def _section(text: str, name: str) -> list[list[str]]:
+    """The words on each line of a section, without its comments."""
+    found = re.search(rf"(?ims)^[ \t]*{name}[ \t]*$(.*?)^[ \t]*(?:{_HEADINGS})[ \t]*$", text)
+    lines = found[1].splitlines() if found else []
+    return [line.split() for line in lines if line.strip() and not line.startswith("*")]
+
+
+def _check_text(text: str) -> set[str]:
+    """Refuse the damage that highspy would pass over, and return the first words under COLUMNS."""
+    if not re.search(r"(?im)^[ \t]*ENDATA", text):
+        raise ValueError("it has no ENDATA line")
+    if not (columns := _section(text, "COLUMNS")):
+        raise ValueError("it has no entries under COLUMNS")
+    for words in columns + _section(text, "RHS") + _section(text, "RANGES"):
+        if len(words) > 1 and not re.match(r"[-+.\d']|inf", words[-1], re.IGNORECASE):
+            raise ValueError(f"the line {' '.join(words)[:80]!r} lacks a number")
+    if re.search(r"(?im)^OBJSENSE\b", text):
+        sense = _section(text, "OBJSENSE")
+        if not sense or sense[0][0][:3].upper() not in ("MAX", "MIN"):
+            raise ValueError("OBJSENSE is followed by neither MAX nor MIN")
+    return {words[0] for words in columns}
 
 
 def _parse(text: str) -> Any:
@@ -146,16 +156,33 @@ def _parse(text: str) -> Any:
     reader.setOptionValue("small_matrix_value", _SMALLEST_ENTRY)
     reader.setOptionValue("large_matrix_value", _INFINITY)
     reader.cbLogging.subscribe(lambda event: log.append(" ".join(event.message.split())))
-    # highspy goes by the file's suffix, and reads MAXIMIZE only on a line of its own.
-    text = re.sub(r"(?im)^OBJSENSE[ \t]+(?=M)", "OBJSENSE\n    ", text)
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "model.mps")
+        copy = Path(folder, "model.mps")  # highspy goes by the suffix
         copy.write_text(text, encoding="utf-8")
         status = reader.readModel(str(copy))
-    faults = [line for line in log if re.match(r"ERROR|WARNING.*(ignored|same name)", line)]
-    if faults or status == highspy.HighsStatus.kError:
-        raise ValueError(faults[0].partition(": ")[2].removesuffix(": ignored") if faults else "parser error")
-    return reader.getModel()
+    model = reader.getModel()
+    faults = [line for line in log if re.match(r"ERROR|WARNING.*(ignored|same name)", line, re.IGNORECASE)]
+    if any("|value" in line for line in faults):
+        raise ValueError(f"it has entries outside {_SMALLEST_ENTRY:g} to {_INFINITY:g}: rescale or drop them")
+    # An unknown name makes highspy start over, taking it for half of a fixed-format name with a space.
+    if not any(" " in name for name in (*model.lp_.col_names_, *model.lp_.row_names_)):
+        lines = re.findall(r'Line (".*?") of .* with spaces', "\n".join(log))
+        faults = [f"ERROR: the line {line} names no known row" for line in lines] + faults
+    if faults:
+        raise ValueError(faults[0].partition(": ")[2].removesuffix(": ignored"))
+    if status == highspy.HighsStatus.kError or not model.lp_.num_col_:
+        raise ValueError("it defines no linear program")
+    return model
+
+
+def _in_highspy_dialect(text: str) -> str:
+    """highspy passes over MAXIMIZE unless it has its own line, and wants row and bound types in capitals."""
+    text = re.sub(r"(?im)^OBJSENSE[ \t]+(?=M)", "OBJSENSE\n    ", text)
+    return re.sub(
+        r"(?ims)^(?:ROWS|BOUNDS)[ \t]*$.*?^(?:COLUMNS|RANGES|RHS|ENDATA|Q[A-Z]+)[ \t]*$",
+        lambda section: re.sub(r"(?m)^[ \t]*[a-z]{1,2}[ \t]", lambda code: code[0].upper(), section[0]),
+        text,
+    )
 
 
 def _refuse_nonlinear(file: Path, model: Any) -> None:

@@ -16,6 +16,7 @@ from tensorsmooth.lp._tableau import Budget
 
 MAX_SPARSE_ENTRIES = 10**8
 MAX_SPARSE_WORK = 10**11
+_INFINITE_BOUND = 1e20  # as in SciPy and in MPS files
 _USE_HIGHS = "use scipy.optimize.linprog, which calls HiGHS"
 _TOLERANCES = {"primal_feasibility_tolerance": PRIMAL_TOLERANCE, "dual_feasibility_tolerance": DUAL_TOLERANCE}
 _OPTIONS = ("maxiter", "time_limit", *_TOLERANCES, "disp", "presolve")
@@ -103,7 +104,8 @@ def _refuse_if_large(m: int, n: int, is_sparse: bool) -> None:
     if is_sparse and (m * n > MAX_SPARSE_ENTRIES or m * n * min(m, n) > MAX_SPARSE_WORK):
         raise ValueError(
             f"the sparse model has m = {m} rows and n = {n} columns, too large for this dense solver (the "
-            f"limits are m n <= {MAX_SPARSE_ENTRIES:.0e} and m n min(m, n) <= {MAX_SPARSE_WORK:.0e}); {_USE_HIGHS}"
+            f"limits are m n <= {MAX_SPARSE_ENTRIES:.0e} and m n min(m, n) <= {MAX_SPARSE_WORK:.0e}); "
+            + _USE_HIGHS
         )
     require_memory(8 * n * (2 * m + 6 * min(m, 5 * n)), f"a program of {m} x {n}", _USE_HIGHS)
 
@@ -127,7 +129,8 @@ def _as_bounds(bounds: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     elif pairs.shape not in ((n, 2), (1, 2), (2, 1)):
         raise ValueError(f"bounds has shape {pairs.shape}; {wanted}")
     pairs = np.broadcast_to(pairs.reshape(-1, 2), (n, 2))
-    lower, upper = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
+    is_absent = np.isnan(pairs) | (pairs * [-1, 1] >= _INFINITE_BOUND)
+    lower, upper = np.where(is_absent, [-np.inf, np.inf], pairs).T
     if (lower == np.inf).any() or (upper == -np.inf).any():
         raise ValueError(f"bounds has a lower bound of +inf or an upper bound of -inf; {wanted}")
     return lower, upper

@@ -5,6 +5,7 @@ import numpy as np
 from tensorsmooth.lp._program import Program
 
 _NOISE = 4 * np.finfo(float).eps
+_HARMLESS = 2e-13  # a residual this small beside an equation's terms passes every check
 _LOST = 1e-2  # a solution with this relative error bound comes from a numerically singular matrix
 
 
@@ -43,7 +44,7 @@ class Basis:
         return x
 
     def multipliers(self, c: np.ndarray) -> np.ndarray:
-        """The m row multipliers y, zero off the held rows, for which c - Aᵀy is zero off the held variables."""
+        """The y, zero off the held rows, for which c - Aᵀy is zero off the held variables."""
         right = (c * self.program.units[: len(c)])[self._solved]
         y = np.zeros(len(self.program.A))
         y[self._rows] = _refined(self._kernel.T, self._inverse.T, right, np.abs(right)) / self._row_units
@@ -63,13 +64,23 @@ class Basis:
 
 
 def _refined(matrix: np.ndarray, inverse: np.ndarray, right: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Solve with iterative refinement. Entries below their own error bound become exact zeros."""
+    """Solve with iterative refinement, where `sizes` are those of the terms that make up `right`.
+
+    An entry below its own error bound becomes an exact zero, unless some equation needs it.
+    """
     solution = inverse @ right
     for _ in range(2):
         solution += inverse @ (right - matrix @ solution)
-    error = _NOISE * (np.abs(inverse) @ (np.abs(matrix) @ np.abs(solution) + sizes))
-    largest = max(np.abs(solution).max(initial=0.0), sizes.max(initial=0.0))
-    if not error.max(initial=0.0) <= _LOST * largest:
+    entries, magnitudes = np.abs(matrix), np.abs(solution)
+    error = _NOISE * (np.abs(inverse) @ (entries @ magnitudes + sizes))
+    if not error.max(initial=0.0) <= _LOST * max(magnitudes.max(initial=0.0), sizes.max(initial=0.0)):
         raise np.linalg.LinAlgError("the basis is singular to working precision")
-    solution[np.abs(solution) <= error + _NOISE * error.max(initial=0.0)] = 0.0
-    return solution
+    is_noise = magnitudes <= error + _NOISE * error.max(initial=0.0)
+    while True:
+        cleaned = np.where(is_noise, 0.0, solution)
+        slack = _HARMLESS * (entries @ np.abs(cleaned) + sizes)
+        broken = np.abs(right - matrix @ cleaned) > slack
+        is_needed = is_noise & (entries[broken] * magnitudes > 0.1 * slack[broken, None]).any(axis=0)
+        if not is_needed.any():
+            return cleaned
+        is_noise &= ~is_needed

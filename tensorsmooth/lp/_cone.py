@@ -9,7 +9,7 @@ import numpy as np
 from tensorsmooth._base.results import Result, format_summary
 from tensorsmooth.lp._corrective import EPSILON, fully_corrective_perceptron, least_squares_perceptron
 from tensorsmooth.lp._inputs import as_rows, row_norms
-from tensorsmooth.lp._linprog import linprog
+from tensorsmooth.lp._program import balanced_units
 
 _CANCELLED = 1e-12  # a certificate's sums must be this small beside their terms
 
@@ -70,14 +70,21 @@ def solve_cone(rows: Any) -> ConeResult:
 
 
 def _candidates(units: np.ndarray) -> Iterator[tuple[np.ndarray | None, np.ndarray | None]]:
-    """Guesses at w and at the weights, from three methods, each slower and finer than the one before."""
+    """Guesses at w and at the weights, each slower and finer than the one before."""
     start = least_squares_perceptron(units)
     yield start, None
+    yield _corrected(units, start)
+    # A cone may be thin only through the units of its columns.
+    columns = balanced_units(np.abs(units))[: len(start)]
+    norms = row_norms(units * columns)
+    balanced = units * columns / norms[:, None]
+    w, weights = _corrected(balanced, -balanced.mean(axis=0))
+    yield None if w is None else w * columns, weights / norms
+
+
+def _corrected(units: np.ndarray, start: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
     w, weights = fully_corrective_perceptron(units, start, shortest=False)
-    yield w, np.where(weights > _CANCELLED * weights.max(), weights, 0.0)
-    # The simplex method rescales the columns, and so finds cones that are thin only through their units.
-    result = linprog(np.zeros(len(start)), units, -np.ones(len(units)), bounds=(None, None))
-    yield result.x, None if result.farkas is None else result.farkas.ineqlin
+    return w, np.where(weights > _CANCELLED * weights.max(), weights, 0.0)
 
 
 def _is_inside(units: np.ndarray, w: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ _MESSAGES = (
     "The iteration or time limit was reached; raise maxiter or time_limit.",
     "The problem is infeasible; the weights in farkas prove it.",
     "The problem is unbounded; ray proves it.",
-    "No answer passed the check in double precision; rescale the problem or remove nearly dependent rows.",
+    "No answer passed the check; remove nearly dependent rows or columns, or loosen the tolerances.",
 )
 
 
@@ -46,7 +46,8 @@ def linprog(
         Dense or SciPy sparse, of shape (rows, n). Sparse input is made dense, and is refused if
         m n > 1e8 or m n min(m, n) > 1e11.
     bounds
-        One (lower, upper) pair or n of them, with None for no bound. By default x >= 0.
+        One (lower, upper) pair or n of them, with None, or 1e20 and beyond, for no bound.
+        By default x >= 0.
     options
         ``maxiter`` (pivots), ``time_limit`` (seconds), ``primal_feasibility_tolerance`` (1e-9) and
         ``dual_feasibility_tolerance`` (1e-11), both relative to the terms of each sum, and ``disp``.
@@ -64,6 +65,7 @@ def linprog(
     options = _arguments.checked_options(options)
     budget = _arguments.as_budget(options)
     program, inequalities = _arguments.as_program(c, A_ub, b_ub, A_eq, b_eq, bounds, options)
+    fields: dict[str, Any]
     if (program.lower > program.upper).any():
         status, fields = INFEASIBLE, {"farkas": _crossed_bounds(program, inequalities)}
     else:

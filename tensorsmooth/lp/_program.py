@@ -4,20 +4,23 @@ The n variables x and the m row activities A x are treated alike, as n + m *valu
 bounds. Each check compares a sum with the sizes of its own terms, so it means the same in any units.
 """
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
 
 PRIMAL_TOLERANCE = 1e-9
 DUAL_TOLERANCE = 1e-11
+GIVE = 0.25  # the share of its allowance that a bound gives up to end a contradiction made by rounding
 _ROUNDING = 1e-12  # of a sum, relative to the sizes of its terms
-_DUST = 1e-14  # data this small beside the rest is taken for a rounded zero, as in 0.1 + 0.2 - 0.3
+_LAST_BITS = 2e-15
+_DUST = 1e-14
 _BALANCING_SWEEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """The n + m values of some x, how far each lies outside its bounds (negative inside), and how far it may."""
+    """The n + m values of some x, how far each lies outside its bounds, and how far it may."""
 
     values: np.ndarray
     excess: np.ndarray
@@ -35,6 +38,7 @@ class Point:
 class Program:
     """Minimise c·x with ``lower <= (x, A x) <= upper``. `units` holds a natural unit for each value."""
 
+    @np.errstate(over="ignore", invalid="ignore")  # an overflow fails the checks later
     def __init__(
         self,
         c: np.ndarray,
@@ -49,11 +53,23 @@ class Program:
         self.primal_tolerance, self.dual_tolerance = primal_tolerance, dual_tolerance
         self.n = len(c)
         self.sizes = np.abs(A)
-        self.units = _balanced_units(self.sizes)
+        self.units = balanced_units(self.sizes)
         sides = np.abs(np.concatenate([lower / self.units, upper / self.units]))
-        self._dust = _DUST * min(1.0, sides.max(where=sides < np.inf, initial=0.0)) * self.units
-        columns = self.units[: self.n]
-        self._cost_dust = _DUST * np.minimum(min(1.0, np.abs(c).max()), np.abs(c * columns).max() / columns)
+        self._largest_side = sides.max(where=sides < np.inf, initial=0.0)
+        self._dust = self._cost_dust = np.zeros(1)
+        self.is_forgiving = False
+
+    def forgiving(self) -> "Program":
+        """The same program, with checks that take the tiniest data for rounded zeros, like 0.1+0.2-0.3."""
+        other, columns = copy.copy(self), self.units[: self.n]
+        largest_entries = self.sizes.max(axis=0, initial=0.0)
+        other._dust = _DUST * np.minimum(1.0, min(1.0, self._largest_side) * self.units)
+        other._dust[: self.n] /= np.maximum(1.0, np.maximum(largest_entries, np.abs(self.c)))
+        largest_costs = np.minimum(np.abs(self.c).max(), np.abs(self.c * columns).max() / columns)
+        other._cost_dust = _DUST * np.minimum(1.0, largest_costs)
+        other._cost_dust *= np.where(largest_entries > 0, np.minimum(1.0, largest_entries), 1.0)
+        other.is_forgiving = True
+        return other
 
     def values(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([x, self.A @ x])
@@ -64,15 +80,20 @@ class Program:
 
     def point(self, x: np.ndarray) -> Point:
         values, sizes = self.values(x), self.term_sizes(x)
-        allowance = self.primal_tolerance * np.minimum(sizes, self.units) + _ROUNDING * sizes + self._dust
+        # Large terms excuse less and less: else a large enough x would hide any violation.
+        allowance = (
+            self.primal_tolerance * np.minimum(sizes, self.units)
+            + _ROUNDING * np.minimum(sizes, self._largest_side * self.units)
+            + _LAST_BITS * sizes
+            + self._dust
+        )
         return Point(values, np.maximum(self.lower - values, values - self.upper), allowance)
 
     def cost_allowance(self, y: np.ndarray) -> np.ndarray:
         """How far each variable's reduced cost may have the wrong sign."""
         rows = np.flatnonzero(y)
         sizes = np.abs(self.c) + np.abs(y[rows]) @ self.sizes[rows]
-        is_open = np.where(self.c < 0, self.upper[: self.n] == np.inf, self.lower[: self.n] == -np.inf)
-        return self.dual_tolerance * sizes + self._cost_dust * is_open
+        return self.dual_tolerance * sizes + self._cost_dust
 
     def optimality_proof(self, point: Point, y: np.ndarray) -> np.ndarray | None:
         """All n + m multipliers, if the row multipliers `y` prove that the point is optimal.
@@ -91,8 +112,8 @@ class Program:
         holds = (np.abs(reduced - usable) <= self.cost_allowance(y)).all() and np.isfinite(reduced).all()
         return np.concatenate([usable, y]) if holds else None
 
-    def infeasibility_proof(self, y: np.ndarray) -> np.ndarray | None:
-        """All n + m multipliers, if the row multipliers `y` combine the bounds into 0 >= something positive."""
+    def infeasibility_proof(self, point: Point, y: np.ndarray) -> np.ndarray | None:
+        """All n + m multipliers, if the row multipliers `y` add the bounds up to a contradiction."""
         y = np.where(np.where(y > 0, self.lower[self.n :], -self.upper[self.n :]) == -np.inf, 0.0, y)
         rows = np.flatnonzero(y)
         reduced = -y[rows] @ self.A[rows]
@@ -100,7 +121,8 @@ class Program:
         multipliers = np.concatenate([reduced, y])
         used = np.flatnonzero(multipliers)
         terms = multipliers[used] * np.where(multipliers[used] > 0, self.lower[used], self.upper[used])
-        return multipliers if terms.sum() > _DUST * np.abs(terms).sum() else None
+        doubt = _LAST_BITS * np.abs(terms).sum() + GIVE / 2 * np.abs(multipliers) @ point.allowance
+        return multipliers if terms.sum() > doubt else None
 
     def unboundedness_proof(self, point: Point, direction: np.ndarray) -> np.ndarray | None:
         """A ray, if the objective falls along `direction` from the point and no bound is ever met."""
@@ -113,7 +135,7 @@ class Program:
         return ray if point.feasible and falls and is_open.all() else None
 
 
-def _balanced_units(sizes: np.ndarray) -> np.ndarray:
+def balanced_units(sizes: np.ndarray) -> np.ndarray:
     """Units for the variables, at most 1, in which the non-zero entries are alike; then each row's 1-norm.
 
     Sinkhorn's iteration brings the mean non-zero entry of every row and column to 1. Its limit does not
@@ -127,7 +149,7 @@ def _balanced_units(sizes: np.ndarray) -> np.ndarray:
     columns = np.ones(sizes.shape[1])
     rows = row_units(columns)
     shares = (1 / rows) @ sizes
-    if shares.max() > 4 * shares.min():
+    if sizes.min(initial=1.0) == 0 or shares.max() > 4 * shares.min():  # else it is balanced already
         per_row, per_column = np.count_nonzero(sizes, axis=1), np.count_nonzero(sizes, axis=0)
         for _ in range(_BALANCING_SWEEPS):
             means = columns * ((per_row / rows) @ sizes) / np.maximum(per_column, 1)

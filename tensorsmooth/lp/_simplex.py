@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.lp._basis import Basis
-from tensorsmooth.lp._program import Point, Program
+from tensorsmooth.lp._program import GIVE, Point, Program
 from tensorsmooth.lp._tableau import Budget, Move, Tableau
 from tensorsmooth.lp._threads import one_blas_thread
 
@@ -19,6 +19,7 @@ OPTIMAL, LIMIT_REACHED, INFEASIBLE, UNBOUNDED, NO_PROOF = range(5)
 
 _FAR_BOUND = 1e6  # a variable starts at zero, not at a bound this large
 _MAX_REPAIRS = 30  # rounds that bring in no new row
+_STRICT_REPAIRS = 4  # after these, the tiniest data may be taken for rounded zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,50 +35,85 @@ class Outcome:
 @np.errstate(all="ignore")  # an overflow or a NaN fails the checks
 def simplex(program: Program, budget: Budget) -> Outcome:
     """Solve a program whose lower bounds do not exceed its upper ones."""
-    rng = solver_generator(0)
-    held, targets = last_sound = np.arange(program.n), _starting_values(program)
-    is_working = np.zeros(len(program.units), dtype=bool)
-    stuck = endless = None
-    repairs = 0
-    while repairs <= _MAX_REPAIRS:
+    search = _Search(program, budget)
+    while search.repairs <= _MAX_REPAIRS:
         try:
-            basis = Basis(program, held)
-            point, y = program.point(basis.solve(targets)), basis.multipliers(program.c)
-            ray = None if endless is None else basis.solve(endless.way * (held == endless.value))
-            if outcome := _proved(basis, point, y, stuck, ray):
+            if outcome := search.run_round():
                 return outcome
-            if budget.spent:
-                return Outcome(LIMIT_REACHED)
-            last_sound = held, targets
-
-            if not is_working.any():  # look where the objective falls fastest
-                ray = -program.c * program.units[: program.n] ** 2
-            fresh = _rows_to_add(program, point, ray, is_working)
-            is_working[fresh] = True
-            repairs += not len(fresh)
-            watched = np.setdiff1d(np.flatnonzero(is_working), held, assume_unique=True)
-
-            # Each repair takes smaller numbers seriously; after ten, start over with new random ties.
-            tableau = Tableau(basis, targets, watched, fineness=0.1 ** (repairs % 10), budget=budget, rng=rng)
-            stuck = tableau.restore_feasibility(point.allowance)
-            endless = None if stuck else tableau.optimise(program.cost_allowance(y))
-            held, targets = tableau.held, tableau.targets()
         except np.linalg.LinAlgError:
-            (held, targets), stuck, endless, repairs = last_sound, None, None, repairs + 1
+            search.step_back()
     return Outcome(NO_PROOF)
+
+
+class _Search:
+    """The state between rounds: a basis, the working set, and how the last tableau ended."""
+
+    def __init__(self, program: Program, budget: Budget) -> None:
+        self.program, self.budget, self.rng = program, budget, solver_generator(0)
+        self.held, self.targets = self.last_sound = np.arange(program.n), _starting_values(program)
+        self.is_working = np.zeros(len(program.units), dtype=bool)
+        self.stuck: Move | None = None
+        self.endless: Move | None = None
+        self.repairs = 0
+        self.give, self.give_shares = np.zeros(len(program.units)), [GIVE / 100**k for k in range(4)]
+
+    def run_round(self) -> Outcome | None:
+        if self.repairs > _STRICT_REPAIRS and not self.program.is_forgiving:
+            self.program = self.program.forgiving()
+        program, endless = self.program, self.endless
+        basis = Basis(program, self.held)
+        point, y = program.point(basis.solve(self.targets)), basis.multipliers(program.c)
+        ray = basis.solve(endless.way * (self.held == endless.value)) if endless else None
+        if outcome := _proved(basis, point, y, self.stuck, ray):
+            if outcome.status == OPTIMAL or program.is_forgiving:
+                return outcome
+            self.program = program.forgiving()  # a rounded zero makes no program infeasible or unbounded
+            return None
+        if self.budget.spent:
+            return Outcome(LIMIT_REACHED)
+        self.last_sound = self.held, self.targets
+        if self.stuck and program.is_forgiving and self.give_shares:  # rounding may have closed a narrow gap
+            self.give = self.give_shares.pop() * point.allowance
+        self._pivot_on(self._watch_more(point, ray), basis, point, y)
+        return None
+
+    def step_back(self) -> None:
+        """Leave a singular basis for the one that the last round began with."""
+        self.held, self.targets = self.last_sound
+        self.stuck = self.endless = None
+        self.repairs += 1
+
+    def _watch_more(self, point: Point, ray: np.ndarray | None) -> np.ndarray:
+        program = self.program
+        if not self.is_working.any():  # look first where the objective falls fastest
+            ray = -program.c * program.units[: program.n] ** 2
+        fresh = _rows_to_add(program, point, ray, self.is_working)
+        self.is_working[fresh] = True
+        self.repairs += not len(fresh)
+        return np.setdiff1d(np.flatnonzero(self.is_working), self.held, assume_unique=True)
+
+    def _pivot_on(self, watched: np.ndarray, basis: Basis, point: Point, y: np.ndarray) -> None:
+        # Each repair takes smaller numbers seriously; after ten, start over with new random ties.
+        fineness = 0.1 ** (self.repairs % 10)
+        tableau = Tableau(
+            basis, self.targets, watched, give=self.give, fineness=fineness, budget=self.budget, rng=self.rng
+        )
+        tableau.sharpen(point.values, y)
+        self.stuck = tableau.restore_feasibility(np.maximum(point.allowance - self.give, 0.0))
+        self.endless = None if self.stuck else tableau.optimise(self.program.cost_allowance(y))
+        self.held, self.targets = tableau.held, tableau.targets()
 
 
 def _starting_values(program: Program) -> np.ndarray:
     lower, upper, units = (array[: program.n] for array in (program.lower, program.upper, program.units))
     nearest = np.where(np.abs(lower) <= np.abs(upper), lower, upper)
-    return np.where(
-        np.abs(nearest) < _FAR_BOUND * np.minimum(units, 1.0), nearest, np.clip(0.0, lower, upper)
-    )
+    return np.where(np.abs(nearest) < _FAR_BOUND * units, nearest, np.clip(0.0, lower, upper))
 
 
 def _proved(
     basis: Basis, point: Point, y: np.ndarray, stuck: Move | None, ray: np.ndarray | None
 ) -> Outcome | None:
+    """The outcome whose proof passes its check at this basis, if any does."""
     program = basis.program
     x = point.values[: program.n].copy()
     if (proof := program.optimality_proof(point, y)) is not None:
@@ -91,7 +127,7 @@ def _proved(
         weights = basis.multipliers(-stuck.way * form)
         if row >= 0:
             weights[row] = stuck.way
-        if (proof := program.infeasibility_proof(weights)) is not None:
+        if (proof := program.infeasibility_proof(point, weights)) is not None:
             return Outcome(INFEASIBLE, proof=proof)
     return None
 
@@ -117,5 +153,16 @@ def _rows_to_add(
 
 
 def _largest(scores: np.ndarray, is_allowed: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` indices: half with the top scores, and half the best of each stretch of rows.
+
+    Neighbouring rows are often nearly parallel, as on a fine grid, and then make a poor basis together.
+    """
     allowed = np.flatnonzero(is_allowed)
-    return allowed if len(allowed) <= count else allowed[np.argpartition(scores[allowed], -count)[-count:]]
+    if len(allowed) <= count:
+        return allowed
+    scores, half = scores[allowed], count // 2
+    top = np.argpartition(scores, -half)[-half:]
+    scores[top] = -np.inf
+    length = len(allowed) // half
+    spread = scores[: half * length].reshape(half, length).argmax(axis=1) + length * np.arange(half)
+    return allowed[np.concatenate([top, spread])]

@@ -18,7 +18,8 @@ _LEAST_PIVOT = 1e-9
 _REDUCTION = 1e-11  # one phase shrinks the worst defect by this factor; a later round does the rest
 _FAR = 1e6  # in units of the worst violation: a bound beyond this is not jumped to
 _REFRESH_PIVOTS = 200
-_RISKY_PIVOT = 1e-6
+_RISKY_PIVOT = 1e-6  # after a pivot this small the table is computed afresh
+_MAX_RISKS = 50
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Tableau:
 
     A held value has `sides` +1 at its lower bound, -1 at its upper bound, and 0 if its bounds are equal.
     It is `loose` if it lies between them; its side is then just the way in which it is about to move.
-    A `fineness` below 1 shrinks what counts as a tie and as a zero pivot.
+    Every bound is widened by `give`. A `fineness` below 1 shrinks what counts as a tie and as a zero pivot.
     """
 
     def __init__(
@@ -55,20 +56,20 @@ class Tableau:
         targets: np.ndarray,
         watched: np.ndarray,
         *,
+        give: np.ndarray,
         fineness: float,
         budget: Budget,
         rng: np.random.Generator,
     ) -> None:
         self.program, self.held, self.watched = basis.program, basis.held.copy(), watched.copy()
         self._lift, self._least_pivot = _LIFT * fineness, _LEAST_PIVOT * fineness
-        self._budget, self._rng, self._cost_noise = budget, rng, 0.0
+        self._budget, self._rng = budget, rng
+        self._cost_noise, self._risks = 0.0, 0
         units = self.program.units
-        self._lower, self._upper = self.program.lower / units, self.program.upper / units
-        self._at = targets / units[self.held]
-        at_lower, at_upper = (
-            targets == self.program.lower[self.held],
-            targets == self.program.upper[self.held],
-        )
+        self._bounds = lower, upper = self.program.lower - give, self.program.upper + give
+        self._lower, self._upper = lower / units, upper / units
+        self._first_targets, self._at = targets, targets / units[self.held]
+        at_lower, at_upper = targets == lower[self.held], targets == upper[self.held]
         self._loose = ~(at_lower | at_upper)
         self._sides = at_lower - 1.0 * at_upper + self._loose
         self._load(basis)
@@ -79,10 +80,18 @@ class Tableau:
         self._values = self._body @ self._at
         self._fresh_for = max(_REFRESH_PIVOTS, 2 * min(self.table.shape))
 
+    def sharpen(self, values: np.ndarray, y: np.ndarray) -> None:
+        """Take the values and multipliers that were checked, which are more accurate than the table's."""
+        program, rows = self.program, np.flatnonzero(y)
+        self._values = (values / program.units)[self.watched]
+        multipliers = np.concatenate([program.c - y[rows] @ program.A[rows], y])
+        self._costs[:] = (multipliers * program.units)[self.held]
+
     def targets(self) -> np.ndarray:
         """Where the held values stand, in the original units."""
-        bounds = np.where(self._sides < 0, self.program.upper[self.held], self.program.lower[self.held])
-        return np.where(self._loose, 0.0, bounds)
+        lower, upper = self._bounds
+        bounds = np.where(self._sides < 0, upper[self.held], lower[self.held])
+        return np.where(self._loose, self._first_targets, bounds)
 
     def restore_feasibility(self, allowance: np.ndarray) -> Move | None:
         """The dual simplex method with steepest edges, on costs shifted as far as it needs.
@@ -181,7 +190,7 @@ class Tableau:
                     return Move(entering, way)
                 self._jump(np.array([column]))
                 continue
-            row = urgency.argmax()
+            row = int(urgency.argmax())
             side = -1.0 if rates[row] > 0 else 1.0
             lows[row], highs[row] = self._lower[entering], self._upper[entering]
             self._pivot(
@@ -191,8 +200,8 @@ class Tableau:
 
     def _turns(self) -> Iterator[int]:
         """As many pivots as a phase may take; one that stalls is cut off, and the next round tries again."""
-        for turn in range(20 * sum(self.table.shape)):
-            if self._budget.spent:
+        for turn in range(10 * sum(self.table.shape)):
+            if self._budget.spent or self._risks > _MAX_RISKS:
                 return
             yield turn
 
@@ -236,5 +245,6 @@ class Tableau:
         dger(1.0, across, down, a=table.T, overwrite_a=True)
         self._budget.pivots += 1
         self._fresh_for -= 1
-        if not self._fresh_for or abs(pivot) < _RISKY_PIVOT * length:
+        self._risks += (is_risky := abs(pivot) < _RISKY_PIVOT * length)
+        if is_risky or not self._fresh_for:
             self._load(Basis(self.program, self.held))

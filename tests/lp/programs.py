@@ -24,20 +24,27 @@ def random_program(rng, size=8):
         b_ub, b_eq = b_ub - np.abs(draw(ub)), b_eq + draw(eq) * rng.integers(2)
     lower = np.where(rng.random(n) < rng.random(), -np.inf, x - np.abs(draw(n)))
     upper = np.where(rng.random(n) < np.sqrt(rng.random()), np.inf, x + np.abs(draw(n)))
-    return dict(c=draw(n), A_ub=A_ub, b_ub=b_ub, A_eq=A_eq, b_eq=b_eq, bounds=np.column_stack([lower, upper]))
+    return {
+        "c": draw(n),
+        "A_ub": A_ub,
+        "b_ub": b_ub,
+        "A_eq": A_eq,
+        "b_eq": b_eq,
+        "bounds": np.column_stack([lower, upper]),
+    }
 
 
 def rescaled(program, rng, digits):
     """The same program with each row and variable in other units, up to 10**digits either way."""
     columns, ub, eq = (10 ** rng.uniform(-digits, digits, len(program[key])) for key in ("c", "b_ub", "b_eq"))
-    return dict(
-        c=program["c"] * columns,
-        A_ub=ub[:, None] * program["A_ub"] * columns,
-        b_ub=ub * program["b_ub"],
-        A_eq=eq[:, None] * program["A_eq"] * columns,
-        b_eq=eq * program["b_eq"],
-        bounds=program["bounds"] / columns[:, None],
-    )
+    return {
+        "c": program["c"] * columns,
+        "A_ub": ub[:, None] * program["A_ub"] * columns,
+        "b_ub": ub * program["b_ub"],
+        "A_eq": eq[:, None] * program["A_eq"] * columns,
+        "b_eq": eq * program["b_eq"],
+        "bounds": program["bounds"] / columns[:, None],
+    }
 
 
 def highs(program):
