@@ -1,0 +1,20 @@
+"""CP decomposition: the one call, Jennrich's algorithm alone, and the evidence for a rank."""
+
+from tensorsmooth.cp._choice import RankChoice, RankScan
+from tensorsmooth.cp._decompose import decompose
+from tensorsmooth.cp._jennrich import HypothesisError, jennrich
+from tensorsmooth.cp._plan import Plan, plan
+from tensorsmooth.cp._result import Decomposition
+from tensorsmooth.cp._scan import scan_ranks
+
+__all__ = [
+    "Decomposition",
+    "HypothesisError",
+    "Plan",
+    "RankChoice",
+    "RankScan",
+    "decompose",
+    "jennrich",
+    "plan",
+    "scan_ranks",
+]

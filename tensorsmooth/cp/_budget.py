@@ -1,0 +1,37 @@
+"""The time limit and the progress bar, which every loop of a fit shares."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tensorsmooth._base.checks import as_nonnegative
+from tensorsmooth._base.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class Budget:
+    deadline: float
+    advance: Callable[..., None]
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def steps(self, count: int, note: str) -> Iterator[int]:
+        """Count up to `count` while there is time. The first step always runs, so that there is a result."""
+        for step in range(count):
+            if step and self.expired:
+                return
+            self.advance(note=note)
+            yield step
+
+
+@contextmanager
+def budgeted(description: str, max_seconds: float | None, progress: bool | None) -> Iterator[Budget]:
+    seconds = (
+        math.inf if max_seconds is None else as_nonnegative(max_seconds, "max_seconds", allow_zero=False)
+    )
+    with progress_bar(description, None, progress) as advance:
+        yield Budget(time.monotonic() + seconds, advance)

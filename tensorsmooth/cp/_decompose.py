@@ -1,0 +1,102 @@
+"""The one call: choose a route, follow it, and say how it ended."""
+
+import warnings
+from typing import Any
+
+from tensorsmooth._base.random import Seed, solver_generator
+from tensorsmooth._base.results import plural
+from tensorsmooth.cp._budget import budgeted
+from tensorsmooth.cp._finish import finish, zero_decomposition
+from tensorsmooth.cp._problem import prepare
+from tensorsmooth.cp._result import Decomposition
+from tensorsmooth.cp._routes import solve
+
+
+def decompose(
+    tensor: Any,
+    rank: int | None = None,
+    *,
+    symmetric: Any = None,
+    nonnegative: bool = False,
+    mask: Any = None,
+    max_seconds: float | None = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> Decomposition:
+    """Write a tensor as Σ wᵢ aᵢ ⊗ bᵢ ⊗ ..., with as few terms as it needs or as many as `rank`.
+
+    Exact data goes through Jennrich's algorithm on a flattening. Other data goes through a search of a
+    whitened flattening and Gauss-Newton to the least-squares optimum, which is then checked and repaired.
+    The rank may far exceed the dimensions.
+
+    Parameters
+    ----------
+    tensor
+        Real or complex, of order 3 or more: a NumPy array (memory-mapped or masked too), nested lists, a
+        PyTorch tensor, a Dask array or a `LabelledTensor`. NaN marks a missing entry. It is never changed.
+    rank
+        The number of components. By default it is found; `rank_choice` on the result gives the evidence.
+    symmetric
+        True ties all modes to one factor, groups like ``[(0, 1)]`` tie some, and False none. By default,
+        modes in which the tensor is exactly symmetric are tied.
+    nonnegative
+        Constrain the weights and factors to be non-negative.
+    mask
+        Of the tensor's shape: True or 1 where an entry is observed. Other entries have no effect.
+    max_seconds
+        Return the best fit so far after about this long, marked as not converged.
+    rng
+        Seeds the random mixtures and starts; the default gives the same answer on every call.
+    progress
+        Show a progress bar. By default, only on long runs in a terminal or a notebook.
+
+    Returns
+    -------
+    Decomposition
+        Unpacks as ``(weights, factors)``, in the tensor's library, device and precision.
+
+    Raises
+    ------
+    ValueError
+        For bad input, a job too large for memory, or pure noise with no `rank`.
+
+    Examples
+    --------
+    >>> from tensorsmooth import match, planted
+    >>> tensor, truth = planted((6, 6, 6, 6, 6), 35, rng=1)
+    >>> result = decompose(tensor)
+    >>> result.rank, result.converged, match(truth, result).max_error < 1e-10
+    (35, True, True)
+    """
+    generator = solver_generator(rng)
+    with budgeted("decompose", max_seconds, progress) as budget:
+        problem = prepare(tensor, generator, symmetric=symmetric, nonnegative=nonnegative, mask=mask)
+        rank = None if rank is None else problem.checked_rank(rank)
+        if problem.energy == 0:
+            result, remarks = zero_decomposition(problem), ()
+        else:
+            outcome = solve(problem, rank, generator, budget)
+            status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
+            result, remarks = (
+                finish(problem, outcome.fit, status, outcome.route, outcome.choice),
+                outcome.remarks,
+            )
+    for message in (*remarks, *_warnings(result, rank)):
+        warnings.warn(message, stacklevel=2)
+    return result
+
+
+def _warnings(result: Decomposition, rank: int | None) -> list[str]:
+    if rank is not None and result.rank < rank:
+        return [f"the tensor has rank {result.rank}, lower than the rank {rank} that was asked for"]
+    if result.status == "overfactored":
+        return [
+            f"the data supports only {plural(int(result.supported.sum()), 'component')} of the {result.rank} "
+            "asked for; `supported` on the result marks them"
+        ]
+    if result.status == "degenerate":
+        return [
+            f"the fit of rank {result.rank} is degenerate: components grow without bound and cancel, so a best "
+            "fit may not exist; try another rank, or nonnegative=True"
+        ]
+    return []

@@ -1,0 +1,216 @@
+"""Jennrich's algorithm on a few random slices of a flattening, and the steps that win back its digits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorsmooth._base.arrays import (
+    Array,
+    adjoint,
+    conj,
+    eye_like,
+    is_complex,
+    like,
+    namespace,
+    real,
+    to_host,
+)
+from tensorsmooth._base.linalg import inner, norm, squared_column_norms, unit_columns
+from tensorsmooth._base.random import normal_like
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._terms import normalised, term_gram
+from tensorsmooth.multilinear._contract import contraction
+from tensorsmooth.multilinear._flatten import Groups, group_sizes, regroup
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._products import column_products, split_columns
+
+_SLICES = 6
+_PROBES = 8
+_FIRST_WIDTH = 128
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """All that Jennrich's algorithm reads of the flattening T = Σ aᵢ ⊗ bᵢ ⊗ cᵢ, from one pass."""
+
+    groups: Groups
+    mixing: Array
+    slices: list[Array]
+    """T(·, ·, x) for each column x of `mixing`."""
+    probes: Array
+    probed: Array
+    """T(y, ·, ·) for each column y of `probes`, with the axes (second group, probe, third group)."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """An orthonormal basis of a random part of the slices' column space, and that part's singular values."""
+
+    basis: Array
+    spectrum: np.ndarray
+    rank: int
+
+
+@dataclass(frozen=True)
+class PencilFit:
+    model: Model
+    loss: float
+    """The squared residual, estimated from the slices."""
+    complex_pairs: int
+    """Pairs of eigenvalues that are not real, although the tensor is."""
+    needs_complex: bool
+    """Whether the tensor is real, and its exact decomposition of this rank is not."""
+
+
+def sketch(problem: Problem, groups: Groups, rng: np.random.Generator) -> Sketch:
+    tensor, xp = problem.tensor, namespace(problem.tensor.prototype)
+    first, _, third = group_sizes(tensor.shape, groups)
+    mixing = xp.linalg.qr(normal_like(rng, (third, min(third, _SLICES)), tensor.prototype))[0]
+    probes = xp.linalg.qr(normal_like(rng, (first, min(first, _PROBES)), tensor.prototype))[0]
+    mixed, probed = tensor.sums(
+        [contraction(tensor.shape, groups[2], mixing), contraction(tensor.shape, groups[0], probes)]
+    )
+    rows, columns = _axes(groups[0], groups[1])
+    slices = [1 * regroup(mixed[..., k], (rows, columns)) for k in range(mixing.shape[1])]
+    rows, columns = _axes(groups[1], groups[2])
+    return Sketch(groups, mixing, slices, probes, regroup(probed, (rows, (probed.ndim - 1,), columns)))
+
+
+def _axes(*groups: tuple[int, ...]) -> Groups:
+    """Where the modes of these groups lie once the other modes are contracted away."""
+    kept = sorted(sum(groups, ()))
+    return tuple(tuple(kept.index(mode) for mode in group) for group in groups)
+
+
+def span(slices: Sequence[Array], rank: int | None, precision: float, rng: np.random.Generator) -> Span:
+    """The slices' column space, as far as `rank` and two more dimensions, or in full if `rank` is None.
+
+    Smoothed factors give genuine singular values near 1e-9 of the largest, which a Gram matrix would lose.
+    """
+    xp, (rows, columns) = namespace(slices[0]), slices[0].shape
+    most = min(rows, columns + 2)
+    width = min(most, _FIRST_WIDTH if rank is None else rank + 2)
+    while True:
+        if width >= 0.8 * columns:  # a slice is as good a sample as its product with a random matrix
+            sample = xp.concat([slices[0], slices[1][:, :2]], axis=1)[:, :width]
+            sample = sample + slices[1] @ normal_like(rng, (columns, width), sample) / math.sqrt(columns)
+        else:
+            sample = slices[0] @ normal_like(rng, (columns, width), slices[0])
+            sample += slices[1] @ normal_like(rng, (columns, width), sample)
+        basis, triangle = xp.linalg.qr(sample)
+        spectrum = to_host(xp.linalg.svdvals(triangle))
+        found = numerical_rank(spectrum, precision)
+        if rank is not None or found < width or width == most:
+            return Span(basis, spectrum, found)
+        width = min(most, 8 * width)
+
+
+def numerical_rank(spectrum: np.ndarray, precision: float) -> int:
+    return int(np.sum(spectrum > max(5e-14, 2 * precision) * np.linalg.norm(spectrum)))
+
+
+def diagonalise(problem: Problem, data: Sketch, left: Array, right: Array) -> PencilFit:
+    """The decomposition whose first two flattened factors lie in the spans of `left` and `right`."""
+    cores = [adjoint(left) @ matrix @ conj(right) for matrix in data.slices]
+    first, second, complex_pairs = _eigenfactors(cores[0], cores[1])
+    needs_complex = complex_pairs > 0 and _commute(cores) and _span_all(data, cores)
+    for _ in range(3):
+        first, second, correction = _polish(cores, first, second)
+        if correction < 1e-7 or correction > 10:  # the next would be its square, or it cannot converge
+            break
+    del cores
+    factors = _complete(problem.shape, data, left @ first, right @ second)
+    model = normalised(factors, problem.ties)
+    return PencilFit(model, _sketched_loss(data, model), complex_pairs, needs_complex)
+
+
+def _eigenfactors(top: Array, bottom: Array) -> tuple[Array, Array, int]:
+    """A and B from two slices A D Bᵀ: the columns of A are the eigenvectors of top · bottom⁻¹."""
+    xp = namespace(top)
+    values, vectors = np.linalg.eig(to_host(xp.linalg.solve(bottom.mT, top.mT).mT))
+    complex_pairs = 0
+    if not is_complex(top) and np.iscomplexobj(vectors):
+        # The real and imaginary parts of a conjugate pair span the plane of the two real components.
+        vectors = np.where(values.imag < 0, vectors.imag, vectors.real)
+        complex_pairs = int(np.sum(values.imag > 1e-6 * np.abs(values)))
+    first = like(vectors, top)
+    # Weighting by the eigenvalue uses both slices, so that a term that is faint in one is not lost.
+    shares = like(np.conj(values) if is_complex(top) else values.real, top)
+    dual = xp.linalg.inv(first)
+    return first, unit_columns((dual @ top).mT * shares + (dual @ bottom).mT), complex_pairs
+
+
+def _commute(cores: Sequence[Array]) -> bool:
+    """Whether the slices can be diagonalised together over the complex numbers, judged by three of them."""
+    if len(cores) == 2:
+        return True
+    solve = namespace(cores[0]).linalg.solve
+    forward = cores[1] @ solve(cores[0], cores[2])
+    return norm(forward - cores[2] @ solve(cores[0], cores[1])) < 1e-9 * norm(forward)
+
+
+def _span_all(data: Sketch, cores: Sequence[Array]) -> bool:
+    """Whether the compression to the cores lost nothing."""
+    return norm(cores[0]) > (1 - 1e-12) * norm(data.slices[0])
+
+
+def _polish(cores: Sequence[Array], first: Array, second: Array) -> tuple[Array, Array, float]:
+    """One first-order step of joint diagonalisation, and its largest entry.
+
+    In the current bases slice k is Dₖ + E Dₖ + Dₖ F, so entry (i, j) of all slices gives a least-squares
+    problem in the two unknowns Eᵢⱼ and Fᵢⱼ.
+    """
+    xp = namespace(first)
+    left, right = xp.linalg.inv(first), xp.linalg.inv(second).mT
+    along_column, along_row, diagonals = xp.zeros_like(first), xp.zeros_like(first), []
+    for core in cores:
+        nearly_diagonal = left @ core @ right
+        diagonals.append(1 * xp.linalg.diagonal(nearly_diagonal))
+        along_column += nearly_diagonal * conj(diagonals[-1])
+        along_row += nearly_diagonal * conj(diagonals[-1])[:, None]
+    loadings = xp.stack(diagonals)
+    cross, squares = adjoint(loadings) @ loadings, squared_column_norms(loadings)
+    scale = squares[:, None] * squares
+    determinant = scale - real(cross * conj(cross))
+    # Terms with parallel loadings, and each term with itself, have nothing to correct.
+    inverse = xp.where(determinant > 1e-13 * scale, 1 / xp.maximum(determinant, 1e-13 * scale + 1e-300), 0.0)
+    mix_first = (squares[:, None] * along_column - conj(cross) * along_row) * inverse
+    mix_second = (squares * along_row - cross * along_column) * inverse
+    correction = max(float(xp.max(xp.abs(mix))) for mix in (mix_first, mix_second))
+    identity = eye_like(first.shape[0], first)
+    return first @ (identity + mix_first), second @ (identity + mix_second.mT), correction
+
+
+def _complete(shape: Sequence[int], data: Sketch, first: Array, second: Array) -> list[Array]:
+    """One factor per mode: split the two Khatri-Rao products, then solve for the third group."""
+    xp, factors = namespace(first), {}
+    for group, product in zip(data.groups, (first, second), strict=False):
+        pieces = split_columns(product, [shape[mode] for mode in group])
+        factors.update(zip(group, map(unit_columns, pieces), strict=True))
+    probed_first = data.probes.mT @ column_products([factors[mode] for mode in data.groups[0]])
+    second = column_products([factors[mode] for mode in data.groups[1]])
+    rows, count, size = data.probed.shape
+    target = xp.reshape(data.probed, (rows, count * size))
+    inverse = xp.linalg.inv(term_gram([probed_first, second], 1e-300))
+
+    def solve(residual: Array) -> Array:
+        products = xp.reshape(adjoint(second) @ residual, (-1, count, size))
+        return inverse @ (adjoint(probed_first)[:, None, :] @ products)[:, 0, :]
+
+    third = solve(target)  # the normal equations square the conditioning; one more round undoes that
+    third += solve(target - second @ column_products([probed_first, third.mT]).mT)
+    group = data.groups[2]
+    factors.update(zip(group, split_columns(third.mT, [shape[mode] for mode in group]), strict=True))
+    return [factors[mode] for mode in range(len(shape))]
+
+
+def _sketched_loss(data: Sketch, model: Model) -> float:
+    """The squared residual, from the random slices: exact if they span all, else unbiased."""
+    first, second, third = (column_products([model.factors[mode] for mode in group]) for group in data.groups)
+    loadings, loss = (data.mixing.mT @ third) * model.weights, 0.0
+    for k, matrix in enumerate(data.slices):
+        residual = (first * loadings[k, :]) @ second.mT - matrix
+        loss += inner(residual, residual)
+    return loss * data.mixing.shape[0] / data.mixing.shape[1]

@@ -1,0 +1,195 @@
+"""Damped Gauss-Newton to the least-squares optimum, with ties, missing entries and non-negativity."""
+
+import math
+from dataclasses import dataclass
+
+from tensorsmooth._base.arrays import Array, cast, namespace
+from tensorsmooth._base.linalg import inner
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._terms import normalised, term_gram
+from tensorsmooth.multilinear._contract import residual_correlations
+from tensorsmooth.multilinear._flatten import other_modes
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
+
+TIGHT = 1e-7
+"""A fit is stationary when a full step would gain less than this share of the loss."""
+LOOSE = 1e-3
+
+_DIVERGED = 1e3
+_CANCELLING = 10.0
+_LEAST_DAMPING = 1e-14
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model with unit columns, and its squared residual."""
+
+    model: Model
+    loss: float
+    stationary: bool = False
+    degenerate: bool = False
+    """Whether terms grow without bound and cancel, so that no best fit of this rank lies ahead."""
+
+    @property
+    def rank(self) -> int:
+        return self.model.rank
+
+
+@dataclass(frozen=True)
+class _Point:
+    model: Model
+    tangent: Tangent
+    descent: Array
+    """Jᴴ times the residual."""
+    loss: float
+    blur: float
+    """The rounding error of `loss`."""
+
+
+def refine(
+    problem: Problem, model: Model, budget: Budget, *, tolerance: float = TIGHT, max_steps: int = 300
+) -> Fit:
+    """Levenberg-Marquardt from `model`. Each step costs one pass over the tensor."""
+    if model.rank == 0:
+        return Fit(model, problem.energy, stationary=True)
+    point = _evaluate(problem, _feasible(problem, model), math.inf)
+    coverage = _coverage(problem, point.tangent)
+    caution, growth, stationary, accuracy = 0.1, 2.0, False, 0.1
+    for _ in budget.steps(max_steps, f"refining rank {model.rank}"):
+        if point.loss <= 0.01 * problem.rounding_loss or cancellation(problem, point.model) > _DIVERGED:
+            break
+        # The curvature that Gauss-Newton neglects is about |residual| / |weight| for each term.
+        weights = _nonzero(point.model.weights, point.loss)
+        damping = caution * math.sqrt(point.loss) / abs(weights) + _LEAST_DAMPING
+        step, promised = _step(problem, point, weights, damping, coverage, accuracy)
+        negligible = 0 <= promised <= max(tolerance * point.loss, point.blur)
+        if negligible and growth == 2 and inner(step, damping * step) > 0.2 * promised and caution > 1e-9:
+            caution /= 100  # the step is short only because it is damped
+            continue
+        if negligible:
+            stationary = True
+            break
+        moved = [
+            f + x / weights for f, x in zip(point.model.factors, point.tangent.unstack(step), strict=True)
+        ]
+        moved = [moved[group[0]] for mode in range(len(moved)) for group in problem.ties if mode in group]
+        trial = _evaluate(problem, _feasible(problem, normalised(moved, problem.ties, weights)), point.loss)
+        gain = (point.loss - trial.loss) / promised if promised > 0 else -1.0
+        if gain > 0:
+            accuracy = 0.03 if gain > 0.9 else 0.1
+            point, caution, growth = trial, caution * max(0.1, 1 - (2 * min(gain, 1) - 1) ** 3), 2.0
+        else:
+            caution, growth = max(caution, 1e-4) * 2 * growth, 2 * growth
+        del trial
+    return _finished(problem, point, stationary)
+
+
+def _finished(problem: Problem, point: _Point, stationary: bool) -> Fit:
+    size = cancellation(problem, point.model)
+    if size > _DIVERGED:
+        return Fit(point.model, point.loss, degenerate=True)
+    stationary = stationary or point.loss <= problem.rounding_loss
+    return Fit(point.model, point.loss, stationary, degenerate=not stationary and size > _CANCELLING)
+
+
+def solve_mode(problem: Problem, model: Model, mode: int) -> Model:
+    """The model with one untied factor replaced by its least-squares solution, given the others."""
+    factors = list(model.factors)
+    normal = term_gram(factors[:mode] + factors[mode + 1 :], _LEAST_DAMPING)
+    factors[mode] = namespace(normal).linalg.solve(normal, _correlations(problem, model, None)[0][mode].mT).mT
+    return normalised(factors, problem.ties)
+
+
+def cancellation(problem: Problem, model: Model) -> float:
+    """How many times larger than the tensor the terms are."""
+    return math.sqrt(inner(model.weights, model.weights) * problem.observed_fraction / problem.energy)
+
+
+def _nonzero(weights: Array, loss: float) -> Array:
+    xp = namespace(weights)
+    return xp.where(weights == 0, 1e-9 * math.sqrt(loss), weights)
+
+
+def _feasible(problem: Problem, model: Model) -> Model:
+    """The model, or under non-negativity the nearest one with each vector turned to its positive side."""
+    if not problem.nonnegative:
+        return model
+    xp = namespace(model.weights)
+    signs = [
+        xp.where(xp.sum(f * xp.abs(f), axis=0) < 0, -1.0, xp.ones_like(model.weights)) for f in model.factors
+    ]
+    clipped = [xp.clip(factor * sign, min=0.0) for factor, sign in zip(model.factors, signs, strict=True)]
+    return normalised(clipped, problem.ties, xp.abs(model.weights))
+
+
+def _evaluate(problem: Problem, model: Model, expected_loss: float) -> _Point:
+    tangent = Tangent(model.factors, problem.ties, problem.observed)
+    weights = cast(model.weights, model.factors[0])
+    magnitude = max(problem.energy, inner(weights, weights))
+    if problem.observed is None and expected_loss > 1e-7 * magnitude:
+        # |T - M|² = |T|² - 2⟨T, M⟩ + |M|² needs no residual, but keeps only the loss's leading digits.
+        products = _correlations(problem, model, None)[0]
+        overlap = inner(model.factors[0] * weights, products[0])
+        loss = problem.energy - 2 * overlap + inner(weights, weights @ tangent.gram)
+        if loss > 1e-8 * magnitude:
+            own = tangent.powers * ((tangent.points * weights) @ tangent.mode_grams)
+            return _Point(model, tangent, tangent.gather(products) - own, loss, 2e-15 * magnitude)
+    products, loss = _correlations(problem, model, model)
+    blur = 1e-15 * math.sqrt(loss * magnitude / problem.observations) + 1e-31 * magnitude
+    return _Point(model, tangent, tangent.gather(products), loss, blur)
+
+
+def _correlations(problem: Problem, model: Model, minus: Model | None) -> tuple[list[Array], float]:
+    return residual_correlations(problem.tensor, model.factors, minus=minus, observed=problem.observed)
+
+
+def _coverage(problem: Problem, tangent: Tangent) -> Array:
+    """For each row of a tangent vector, the root of the share of its slice that is observed."""
+    if problem.observed is None:
+        return tangent.xp.sqrt(tangent.powers)
+    xp, order = tangent.xp, len(problem.shape)
+    shares = [xp.mean(problem.observed, axis=other_modes([mode], order))[:, None] for mode in range(order)]
+    stacked = tangent.gather(shares)
+    return xp.sqrt(xp.where(stacked == 0, xp.ones_like(stacked), stacked))
+
+
+def _step(
+    problem: Problem, point: _Point, weights: Array, damping: Array, coverage: Array, accuracy: float
+) -> tuple[Array, float]:
+    """The damped Gauss-Newton step, and the fall in the loss that the linear model promises for it."""
+    tangent, xp = point.tangent, point.tangent.xp
+    inverses, rows = tangent.inverse_mode_grams(damping), 1 / coverage**2
+    added = damping * coverage**2
+
+    def solve(target: Array, free: Array | float) -> Array:
+        def apply(vector: Array) -> Array:
+            return (tangent.normal(vector) + added * vector) * free
+
+        scale = rows * free
+        return conjugate_gradients(
+            apply,
+            lambda vector: (vector @ inverses) * scale,
+            target * free,
+            tolerance=accuracy,
+            max_steps=100,
+        )[0]
+
+    if not problem.nonnegative:
+        step = solve(point.descent, 1.0)
+        return step, inner(step, point.descent + added * step)
+
+    # Entries that would cross zero are pinned there, and the others solved for again.
+    floor = -tangent.points * weights
+    free, pinned = (floor < 0) | (point.descent > 0), xp.zeros_like(floor)
+    target = point.descent
+    for _ in range(3):
+        step = pinned + solve(target, cast(free, floor))
+        if not bool(xp.any(step < floor)):
+            break
+        free = free & (step >= floor)
+        pinned = xp.where(free, xp.zeros_like(floor), floor)
+        target = point.descent - tangent.normal(pinned)
+    step = xp.maximum(step, floor)
+    return step, inner(step, 2 * point.descent - tangent.normal(step))

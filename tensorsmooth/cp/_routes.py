@@ -1,0 +1,133 @@
+"""The routes from a problem to a checked fit, cheapest first."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tensorsmooth._base.arrays import namespace
+from tensorsmooth._base.results import plural
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._choice import RankChoice
+from tensorsmooth.cp._compress import compress, lifted, streamed_core_shape
+from tensorsmooth.cp._jennrich import is_nearly_exact, run_pencil
+from tensorsmooth.cp._pencil import PencilFit, sketch
+from tensorsmooth.cp._plan import make_plan
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank import find_rank, read_spectrum
+from tensorsmooth.cp._refine import Fit, refine, solve_mode
+from tensorsmooth.cp._repair import is_exact, residual_terms
+from tensorsmooth.cp._search import fit_afresh, route_name
+from tensorsmooth.cp._settle import Verdict, settle
+from tensorsmooth.cp._terms import joined
+
+_SMALL_PENCIL = 50
+_STREAMED_RANK = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fit: Fit
+    status: str
+    route: str
+    choice: RankChoice | None = None
+    remarks: tuple[str, ...] = ()
+
+
+def solve(problem: Problem, rank: int | None, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """Jennrich's algorithm where it is exact, and otherwise a search with refinement and repair."""
+    groups = make_plan(problem.shape, problem.ties, rank).groups
+    pencil = None
+    if groups is not None and problem.observed is None:
+        pencil, choice = run_pencil(problem, rank, groups, rng)
+        if pencil is not None and is_nearly_exact(problem, pencil):
+            route = f"Jennrich on modes {groups}"
+            outcome = _from_pencil(problem, pencil, route, budget)
+            if outcome is not None:
+                return replace(outcome, choice=choice if rank is None else None)
+    complex_rank = _complex_rank(problem, pencil, rng)
+    if complex_rank is not None:
+        return _beyond_complex(problem, rank, complex_rank, rng, budget)
+    del pencil
+    if problem.tensor.is_large and problem.observed is None:
+        return _through_core(problem, rank, rng, budget)
+    return _by_search(problem, rank, rng, budget)
+
+
+def _from_pencil(problem: Problem, pencil: PencilFit, route: str, budget: Budget) -> Outcome | None:
+    fit = Fit(pencil.model, pencil.loss, stationary=True)
+    if problem.nonnegative or not is_exact(problem, fit):
+        fit, route = refine(problem, pencil.model, budget, max_steps=20), f"{route}, then Gauss-Newton"
+    return Outcome(fit, "exact", route) if is_exact(problem, fit) else None
+
+
+def _by_search(problem: Problem, rank: int | None, rng: np.random.Generator, budget: Budget) -> Outcome:
+    if rank is None:
+        verdict, choice = find_rank(problem, rng, budget)
+        status = "optimal" if verdict.status == "overfactored" else verdict.status
+        return Outcome(verdict.fit, status, _describe(problem, verdict), choice)
+    verdict = settle(problem, fit_afresh(problem, rank, rng, budget), rng, budget)
+    fit = verdict.fit
+    if verdict.status == "overfactored":
+        # Refining the spare terms together with the real ones would split those between them.
+        model = joined(fit.model, residual_terms(problem, fit, rank - fit.rank, rng, budget))
+        fit = refine(problem, model, budget, max_steps=0)
+    return Outcome(fit, verdict.status, _describe(problem, verdict))
+
+
+def _describe(problem: Problem, verdict: Verdict) -> str:
+    counts = {"repair": verdict.repairs, "restart": verdict.restarts}
+    extras = [plural(count, name) for name, count in counts.items() if count]
+    return ", ".join(
+        [route_name(problem.shape, problem.ties, max(1, verdict.fit.rank)), "then Gauss-Newton", *extras]
+    )
+
+
+def _complex_rank(problem: Problem, pencil: PencilFit | None, rng: np.random.Generator) -> int | None:
+    """The rank at which a real tensor has an exact decomposition with complex factors, if the pencil has one."""
+    if pencil is None or not pencil.needs_complex or problem.nonnegative or problem.tensor.is_large:
+        return None
+    return pencil.model.rank
+
+
+def _beyond_complex(
+    problem: Problem, rank: int | None, complex_rank: int, rng: np.random.Generator, budget: Budget
+) -> Outcome:
+    """Each conjugate pair of terms takes three real ones."""
+    remark = f"rank {complex_rank} needs complex factors; for those, pass the tensor as a complex array"
+    if rank is not None:
+        outcome = _by_search(problem, rank, rng, budget)
+        return outcome if outcome.status == "exact" else replace(outcome, remarks=(remark,))
+    for real_rank in range(complex_rank + 1, complex_rank * 3 // 2 + 1):
+        outcome = _by_search(problem, real_rank, rng, budget)
+        if outcome.status == "exact" or budget.expired:
+            break
+    choice = RankChoice(outcome.status == "exact", "the least real rank that fits exactly", np.ones(0))
+    return replace(outcome, choice=choice, remarks=(remark,))
+
+
+def _through_core(problem: Problem, rank: int | None, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """For a tensor that is only read in passes: solve a compressed copy, then refine on the whole."""
+    sizes = streamed_core_shape(problem.shape, problem.ties, rank or _streamed_rank_bound(problem, rng))
+    core, bases = compress(problem.tensor, sizes, problem.ties, rng)
+    outcome = _by_search(replace(problem.with_tensor(core), nonnegative=False), rank, rng, budget)
+    del core
+    model = lifted(outcome.fit.model, bases)
+    for mode, *tied in problem.ties:
+        if not tied and sizes[mode] < min(model.rank, problem.shape[mode]):
+            model = solve_mode(problem, model, mode)
+    fit = refine(problem, model, budget, max_steps=0 if outcome.status == "overfactored" else 50)
+    status = outcome.status
+    if status in ("exact", "optimal"):
+        status = "exact" if is_exact(problem, fit) else "optimal" if fit.stationary else "unconfirmed"
+    return replace(outcome, fit=fit, status=status, route=f"compression, {outcome.route}")
+
+
+def _streamed_rank_bound(problem: Problem, rng: np.random.Generator) -> int:
+    """A rank that the core should hold, from the spectrum of a few slices."""
+    groups = make_plan(problem.shape, problem.ties, None).groups
+    if groups is None:
+        return _STREAMED_RANK
+    slices = sketch(problem, groups, rng).slices
+    wide = [matrix if matrix.shape[0] <= matrix.shape[1] else matrix.mT for matrix in slices]
+    _, signal, has_gap = read_spectrum(namespace(wide[0]).concat(wide, axis=1), problem.precision)
+    return signal + 8 if has_gap else _STREAMED_RANK

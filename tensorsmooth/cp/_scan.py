@@ -1,0 +1,114 @@
+"""The rank scan, for measured data, whose noise has structure of its own."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import to_host
+from tensorsmooth._base.checks import as_count
+from tensorsmooth._base.random import Seed, solver_generator
+from tensorsmooth.cp._budget import Budget, budgeted
+from tensorsmooth.cp._choice import RankScan
+from tensorsmooth.cp._problem import Problem, prepare
+from tensorsmooth.cp._refine import Fit
+from tensorsmooth.cp._repair import is_exact, noise_weight, removal_costs
+from tensorsmooth.cp._search import fit_afresh
+from tensorsmooth.cp._terms import term_gram
+from tensorsmooth.multilinear._match import match
+
+COLLAPSE = 5.0
+"""A fall by this factor in what the next component explains, as a norm, marks the rank."""
+
+_AGREED = 0.95
+_ILL_CONDITIONED = 100.0
+_MOST_RANKS = 30
+
+
+def scan_ranks(
+    tensor: Any,
+    max_rank: int | None = None,
+    *,
+    starts: int = 3,
+    symmetric: Any = None,
+    nonnegative: bool = False,
+    mask: Any = None,
+    max_seconds: float | None = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+) -> RankScan:
+    """Fit ranks 1, 2, ... and report each one's fit, conditioning and agreement between starts.
+
+    Parameters
+    ----------
+    tensor, symmetric, nonnegative, mask, max_seconds, rng, progress
+        As for `decompose`.
+    max_rank
+        The last rank to fit. By default the scan ends after two unsound ranks in a row, or at rank 30.
+    starts
+        Independent fits per rank; at least 2.
+
+    Examples
+    --------
+    >>> from tensorsmooth import planted
+    >>> scan_ranks(planted((9, 10, 11), 3, noise=0.05, rng=0).tensor).rank
+    3
+    """
+    generator, starts = solver_generator(rng), as_count(starts, "starts", minimum=2)
+    with budgeted("scan_ranks", max_seconds, progress) as budget:
+        problem = prepare(tensor, generator, symmetric=symmetric, nonnegative=nonnegative, mask=mask)
+        if problem.energy == 0:
+            raise ValueError("tensor is all zeros, so its rank is 0 and there is nothing to scan")
+        last = None if max_rank is None else problem.checked_rank(max_rank, "max_rank")
+        return scan(problem, generator, budget, max_rank=last, starts=starts)[0]
+
+
+def scan(
+    problem: Problem,
+    rng: np.random.Generator,
+    budget: Budget,
+    *,
+    max_rank: int | None = None,
+    starts: int = 3,
+) -> tuple[RankScan, Fit]:
+    """The scan, and the best fit of the rank that it chooses."""
+    fits: list[Fit] = []
+    agreement, conditioning, sound = [], [], []
+    for step in budget.steps(max_rank or _MOST_RANKS, "scanning ranks"):
+        guess = fits[-1].model if fits else None
+        attempts = (
+            fit_afresh(problem, step + 1, rng, budget, guess=guess, whitened=start % 2 == 0, tolerance=1e-6)
+            for start in range(starts)
+        )
+        best, second, *_ = sorted(attempts, key=lambda fit: fit.loss)
+        fits.append(best)
+        agreement.append(1 - match(best.model, second.model).max_error ** 2 / 2)
+        conditioning.append(math.sqrt(np.linalg.cond(to_host(term_gram(best.model.factors)))))
+        stands_out = removal_costs(problem, best.model).min() > noise_weight(problem, best)
+        stable = best.stationary and agreement[-1] > _AGREED and conditioning[-1] < _ILL_CONDITIONED
+        sound.append(bool(stable and stands_out))
+        if max_rank is None and (is_exact(problem, best) or sound[-2:] == [False, False]):
+            break
+    errors = np.sqrt([fit.loss / problem.energy for fit in fits])
+    rank = _best_supported(errors, np.array(sound))
+    table = RankScan(
+        np.arange(1, len(fits) + 1),
+        errors,
+        np.array(agreement),
+        np.array(conditioning),
+        np.array(sound),
+        rank,
+    )
+    return table, fits[rank - 1]
+
+
+def _best_supported(errors: np.ndarray, sound: np.ndarray) -> int:
+    gains = np.sqrt(np.clip(-np.diff(errors**2, prepend=1.0), 0, None))
+    following = np.append(gains[1:], errors[-1])  # nothing can gain more than what is left
+    # The first term also carries the data's mean, so a fall after it must be much steeper to count.
+    needed = np.where(np.arange(len(gains)) == 0, COLLAPSE**2, COLLAPSE)
+    marked = np.flatnonzero(sound & (gains > needed * following))
+    if marked.size:
+        return int(marked[-1]) + 1
+    first = int(np.argmax(sound))
+    return max(1, first + int(np.argmin(np.append(sound[first:], False))))

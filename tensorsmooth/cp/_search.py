@@ -1,0 +1,124 @@
+"""One fit from scratch: compress, whiten, search a flattening's row space, and refine."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, adjoint, cast, conj, namespace, single
+from tensorsmooth._base.linalg import norm, unit_columns
+from tensorsmooth.cp._alternate import alternate
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._compress import compress, core_shape, leading_directions, lifted, whiten
+from tensorsmooth.cp._plan import CROWDED, Plan, capacity, make_plan
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, refine
+from tensorsmooth.cp._subspace import rank_one_members
+from tensorsmooth.cp._terms import normalised, term_gram
+from tensorsmooth.multilinear._blocks import Blocked
+from tensorsmooth.multilinear._contract import term_products
+from tensorsmooth.multilinear._flatten import Groups, regroup
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._products import column_products, split_columns
+from tensorsmooth.multilinear._symmetry import Packing, symmetrised, ties_within
+
+
+def fit_afresh(
+    problem: Problem,
+    rank: int,
+    rng: np.random.Generator,
+    budget: Budget,
+    *,
+    guess: Model | None = None,
+    whitened: bool = True,
+    tolerance: float = TIGHT,
+) -> Fit:
+    """A refined fit from a new random start. Missing entries are first filled from `guess`."""
+    core, bases = compress(filled(problem, guess), core_shape(problem.shape, rank), problem.ties, rng)
+    if not problem.is_symmetric:
+        core = symmetrised(core, problem.ties)
+    model = _search(core, rank, problem.ties, rng, budget, whitened)
+    if 4 * math.prod(core.shape) <= math.prod(problem.shape):
+        on_core = replace(problem.with_tensor(core), nonnegative=False)
+        model = refine(on_core, model, budget, tolerance=LOOSE, max_steps=15).model
+    del core
+    return refine(problem, lifted(model, bases), budget, tolerance=tolerance)
+
+
+def filled(problem: Problem, guess: Model | None) -> Blocked:
+    """The tensor with its missing entries taken from `guess`, or else at the mean of the others."""
+    if problem.observed is None:
+        return problem.tensor
+    array = problem.tensor.load()
+    mean = namespace(array).mean(array) / problem.observed_fraction
+    return Blocked(array + (1 - problem.observed) * (mean if guess is None else guess.to_tensor()))
+
+
+def packed_flattening(tensor: Array, sides: Groups, ties: Groups) -> Array:
+    """The matrix with two groups of modes down and across, less the rows and columns that symmetry repeats."""
+    rows, columns = (ties_within(side, ties) for side in sides)
+    matrix = regroup(tensor, (sum(rows, ()), sum(columns, ())))
+    return Packing(tensor.shape, rows).pack(Packing(tensor.shape, columns).pack(matrix).mT).mT
+
+
+def route_name(shape: tuple[int, ...], ties: Groups, rank: int) -> str:
+    reach = make_plan(shape, ties, rank).subspace_reach
+    return "subspace search" if rank <= reach else "alternating search"
+
+
+def _search(
+    core: Array, rank: int, ties: Groups, rng: np.random.Generator, budget: Budget, whitened: bool
+) -> Model:
+    xp = namespace(core)
+    if not whitened:
+        return weighted(
+            core, [cast(f, core) for f in alternate(single(core / norm(core)), rank, rng, budget)], ties
+        )
+    white, inverses = whiten(core, rank, ties)
+    white /= norm(white)
+    plan = make_plan(tuple(white.shape), ties, rank)
+    crowded = rank > CROWDED * capacity(white.shape, ties, plan.columns)
+    if rank > plan.subspace_reach or not (crowded or len(plan.rows) > 1):
+        white = single(white)
+        found = dict(enumerate(alternate(white, rank, rng, budget)))
+    else:
+        found = dict(
+            zip(plan.columns, _search_rows(white, rank, ties, plan, crowded, rng, budget), strict=True)
+        )
+    del white
+    factors = {mode: unit_columns(inverses[mode] @ cast(factor, core)) for mode, factor in found.items()}
+    factors |= {mode: factors[known] for group in ties for known in group if known in found for mode in group}
+    if len(factors) < core.ndim:
+        products = column_products([factors[mode] for mode in plan.columns])
+        overlaps = regroup(core, (plan.rows, plan.columns)) @ conj(products)
+        rows = xp.linalg.solve(term_gram([factors[mode] for mode in plan.columns], 1e-10), overlaps.mT).mT
+        pieces = split_columns(rows, [core.shape[mode] for mode in plan.rows])
+        factors = dict(zip(plan.rows, pieces, strict=True)) | factors
+    return weighted(core, [factors[mode] for mode in range(core.ndim)], ties)
+
+
+def _search_rows(
+    white: Array, rank: int, ties: Groups, plan: Plan, crowded: bool, rng: np.random.Generator, budget: Budget
+) -> list[Array]:
+    """The factors of the column modes, from the flattening's row space, which their products span."""
+    xp, shape = namespace(white), tuple(white.shape[mode] for mode in plan.columns)
+    column_ties = ties_within(plan.columns, ties)
+    across, matrix = (
+        Packing(white.shape, column_ties),
+        packed_flattening(white, (plan.rows, plan.columns), ties),
+    )
+    if not crowded:
+        directions, squares = leading_directions(matrix, rank)
+        basis = single(adjoint(directions / xp.sqrt(squares + 1e-12 * squares[0])) @ matrix)
+        return alternate(xp.reshape(across.unpack(basis), (rank, *shape)), rank, rng, budget)[1:]
+    rows = across.unpack(single(leading_directions(matrix.mT, matrix.shape[1])[0].mT))
+    local_ties = tuple(tuple(plan.columns.index(mode) for mode in group) for group in column_ties)
+    return rank_one_members(rows[:rank, :], rows[rank:, :], shape, local_ties, rng, budget)
+
+
+def weighted(core: Array, factors: list[Array], ties: Groups, *, ridge: float = 1e-10) -> Model:
+    """The tied terms with their least-squares weights."""
+    units = normalised(factors, ties).factors
+    (overlaps,) = Blocked(core).sums([term_products(units)])
+    weights = namespace(core).linalg.solve(term_gram(units, ridge), overlaps[:, None])[:, 0]
+    return normalised(units, ties, weights)

@@ -1,0 +1,107 @@
+"""Bookkeeping on rank-one terms: normal form, ties, least-squares weights, selection."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import (
+    Array,
+    cast,
+    conj,
+    eye_like,
+    is_complex,
+    like,
+    namespace,
+    real,
+    take,
+    to_host,
+)
+from tensorsmooth._base.linalg import column_norms, gram
+from tensorsmooth.multilinear._flatten import Groups
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._products import entrywise_product
+from tensorsmooth.multilinear._symmetry import tie_of_mode
+
+
+def normalised(factors: Sequence[Array], ties: Groups, weights: Array | None = None) -> Model:
+    """The same terms with unit columns and real weights, and each group of tied modes on its first factor.
+
+    A term that is zero gets weight 0 and constant vectors.
+    """
+    xp = namespace(factors[0])
+    weights = xp.ones_like(factors[0][0, :]) if weights is None else cast(weights, factors[0])
+    units = []
+    for group in ties:
+        first = factors[group[0]]
+        norms = column_norms(first)
+        if not bool(xp.all(norms > 0)):
+            first = first + cast(norms == 0, first)
+            weights, norms = weights * cast(norms > 0, first), column_norms(first)
+        units.append(first / norms)
+        weights = weights * norms
+        for mode in group[1:]:
+            weights = weights * (
+                norms if factors[mode] is factors[group[0]] else _overlaps(units[-1], factors[mode])
+            )
+    if is_complex(weights):  # move each phase into one factor, as a root where that factor is repeated
+        last = len(ties) - 1
+        units[last] = units[last] * like(np.exp(1j * np.angle(to_host(weights)) / len(ties[last])), weights)
+        weights = xp.abs(weights)
+    return Model(weights, [units[tie] for tie in tie_of_mode(ties)])
+
+
+def _overlaps(left: Array, right: Array) -> Array:
+    return namespace(left).sum(conj(left) * right, axis=0)
+
+
+def canonical(model: Model, ties: Groups) -> Model:
+    """Largest weights first, and fixed signs.
+
+    In all groups of modes but one, each vector's largest entry is positive. The last group of odd size
+    takes the sign that makes the weight positive; where there is none, real weights keep their signs.
+    """
+    weights, factors = model.weights, model.factors
+    if model.rank == 0:
+        return model
+    xp = namespace(weights)
+    odd = [group for group in ties if len(group) % 2]
+    free = min(reversed(odd or ties), key=len) if odd or is_complex(factors[0]) else None
+    units, turned = {}, cast(weights, factors[0])
+    for group in ties:
+        phases = _leading_phases(factors[group[0]])
+        units[group] = factors[group[0]] * conj(phases)
+        turned = turned * phases ** len(group)
+    if free is not None:
+        host = to_host(turned)
+        phases = np.exp(1j * np.angle(host) / len(free)) if is_complex(turned) else np.where(host < 0, -1, 1)
+        units[free], turned = units[free] * like(phases, turned), xp.abs(weights)
+    order = np.argsort(-np.abs(to_host(turned)), kind="stable")
+    return select(Model(real(turned), [units[ties[tie]] for tie in tie_of_mode(ties)]), order)
+
+
+def _leading_phases(factor: Array) -> Array:
+    host = to_host(factor)
+    sizes = np.abs(host)
+    leading = np.argmax(sizes >= sizes.max(axis=0) * (1 - 1e-6), axis=0)  # rounding must not break a tie
+    return like(np.sign(host[leading, np.arange(host.shape[1])]), factor)
+
+
+def select(model: Model, terms: Any) -> Model:
+    return Model(take(model.weights, terms), [take(factor, terms) for factor in model.factors])
+
+
+def joined(model: Model, other: Model) -> Model:
+    xp = namespace(model.weights)
+    factors = [xp.concat(pair, axis=1) for pair in zip(model.factors, other.factors, strict=True)]
+    return Model(xp.concat([model.weights, other.weights]), factors)
+
+
+def no_terms(shape: Sequence[int], prototype: Array) -> Model:
+    return Model(real(like(np.zeros(0), prototype)), [like(np.zeros((size, 0)), prototype) for size in shape])
+
+
+def term_gram(factors: Sequence[Array], ridge: float = 0.0) -> Array:
+    """The inner products of the rank-one terms, with `ridge` added to the diagonal."""
+    product = entrywise_product(gram(factor) for factor in factors)
+    return product + ridge * eye_like(product.shape[0], product) if ridge else product

@@ -1,0 +1,104 @@
+"""Contractions of a tensor with matrices and with rank-one terms."""
+
+import math
+from collections.abc import Sequence
+
+from tensorsmooth._base.arrays import Array, conj, like, namespace
+from tensorsmooth._base.linalg import inner
+from tensorsmooth.multilinear._blocks import Blocked, Sum, Window
+from tensorsmooth.multilinear._flatten import other_modes, unfold
+from tensorsmooth.multilinear._model import Model, balanced_split, compose
+from tensorsmooth.multilinear._products import column_products
+
+
+def mode_product(tensor: Array, matrix: Array, mode: int) -> Array:
+    """The tensor with `matrix` applied to every fibre of one mode."""
+    xp, shape = namespace(tensor), tuple(tensor.shape)
+    if mode == len(shape) - 1:
+        product = xp.reshape(tensor, (-1, shape[mode])) @ matrix.mT
+    else:
+        product = matrix @ xp.reshape(tensor, (math.prod(shape[:mode]), shape[mode], -1))
+    return xp.reshape(product, (*shape[:mode], matrix.shape[0], *shape[mode + 1 :]))
+
+
+def contraction(shape: Sequence[int], modes: Sequence[int], matrix: Array) -> Sum:
+    """The sum that contracts `modes` with each column of `matrix`, and keeps the other modes in order."""
+    xp, width = namespace(matrix), matrix.shape[1]
+    kept = other_modes(modes, len(shape))
+    by_mode = xp.reshape(matrix, (*(shape[mode] for mode in modes), width))
+
+    def part(block: Array, window: Window) -> Array:
+        rows = xp.reshape(by_mode[(*(window[mode] for mode in modes), ...)], (-1, width))
+        return xp.reshape(unfold(block, kept) @ rows, (*(block.shape[mode] for mode in kept), width))
+
+    return Sum(part, kept, width)
+
+
+def contract(tensor: Blocked, modes: Sequence[int], matrix: Array) -> Array:
+    """The unfolding with `modes` across, times `matrix`."""
+    (product,) = tensor.sums([contraction(tensor.shape, modes, matrix)])
+    return namespace(product).reshape(product, (-1, matrix.shape[1]))
+
+
+def contract_except(stack: Array, factors: Sequence[Array], mode: int) -> Array:
+    """Contract row i of `stack`, a raveled tensor, with column i of every factor but one; one column each."""
+    xp, count = namespace(stack), stack.shape[0]
+    if mode > 0:
+        before = column_products(factors[:mode]).mT
+        stack = before[:, None, :] @ xp.reshape(stack, (count, before.shape[1], -1))
+    if mode < len(factors) - 1:
+        after = column_products(factors[mode + 1 :]).mT
+        stack = xp.reshape(stack, (count, -1, after.shape[1])) @ after[:, :, None]
+    return xp.reshape(stack, (count, -1)).mT
+
+
+def correlations(block: Array, factors: Sequence[Array]) -> list[Array]:
+    """For every mode, the block's inner products with each term's vectors in all the other modes.
+
+    This is the matricised tensor times the Khatri-Rao product. Splitting the modes in halves gives all
+    modes for two matrix products.
+    """
+    cut = balanced_split(block.shape)
+    matrix = unfold(block, range(cut))
+    left, right = [conj(f) for f in factors[:cut]], [conj(f) for f in factors[cut:]]
+    results = []
+    for half, other, rows in ((left, right, matrix.mT), (right, left, matrix)):
+        stack = column_products(other).mT @ rows
+        results += [contract_except(stack, half, mode) for mode in range(len(half))]
+    return results
+
+
+def residual_correlations(
+    tensor: Blocked, factors: Sequence[Array], *, minus: Model | None = None, observed: Array | None = None
+) -> tuple[list[Array], float]:
+    """The `correlations` and the squared norm of the tensor less a model, over the observed entries."""
+
+    def parts(block: Array, window: Window) -> list[Array]:
+        energy = 0.0
+        if minus is not None:
+            first, *rest = windowed(minus.factors, window)
+            difference = compose([first * -minus.weights, *rest])
+            difference += block
+            if observed is not None:
+                difference *= observed[window]
+            block, energy = difference, inner(difference, difference)
+        return [*correlations(block, windowed(factors, window)), like([energy], block)]
+
+    outputs = [((mode,), factor.shape[1]) for mode, factor in enumerate(factors)]
+    *products, energy = tensor.accumulate(parts, [*outputs, ((), 1)])
+    return products, float(abs(energy[0]))
+
+
+def term_products(factors: Sequence[Array]) -> Sum:
+    """The sum that gives the tensor's inner product with each rank-one term."""
+
+    def part(block: Array, window: Window) -> Array:
+        vectors, cut = [conj(f) for f in windowed(factors, window)], balanced_split(block.shape)
+        left = unfold(block, range(cut)) @ column_products(vectors[cut:])
+        return namespace(block).sum(left * column_products(vectors[:cut]), axis=0)
+
+    return Sum(part, (), factors[0].shape[1])
+
+
+def windowed(factors: Sequence[Array], window: Window) -> list[Array]:
+    return [factor[rows, :] for factor, rows in zip(factors, window, strict=True)]

@@ -1,0 +1,129 @@
+"""The Gauss-Newton matrix JᴴJ of a CP model, applied without forming it.
+
+A tangent vector moves each term wᵢ aᵢ ⊗ bᵢ ⊗ ... by xᵢ ⊗ bᵢ ⊗ ... + aᵢ ⊗ yᵢ ⊗ ... + ..., where aᵢ and bᵢ
+are unit vectors, so that J does not depend on the weights. Tangent vectors are stacks of shape
+(groups of tied modes, largest size, rank), padded with zero rows.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace
+from tensorsmooth._base.linalg import inner
+from tensorsmooth.multilinear._contract import correlations
+from tensorsmooth.multilinear._flatten import Groups
+from tensorsmooth.multilinear._model import balanced_split
+from tensorsmooth.multilinear._products import column_products, entrywise_product
+from tensorsmooth.multilinear._symmetry import tie_of_mode
+
+# Products of all cosines but one come from a division, so no cosine may be smaller than this.
+_SMALLEST_COSINE = 1e-9
+
+
+class Tangent:
+    """The tangent space at unit `factors`, one per mode and equal within each group of `ties`.
+
+    `observed` is 1 on the entries that count and 0 elsewhere, in the factors' data type.
+    """
+
+    def __init__(self, factors: Sequence[Array], ties: Groups, observed: Array | None = None) -> None:
+        self.xp = xp = namespace(factors[0])
+        self.factors, self.ties, self.observed = list(factors), ties, observed
+        self.shape = tuple(factor.shape[0] for factor in factors)
+        self.is_tied = len(ties) < len(factors)
+        self.powers = like([[[len(group)]] for group in ties], factors[0])
+        self.points = self.stack([factors[group[0]] for group in ties])
+        cosines = self.points.mT @ conj(self.points)
+        cosines[xp.abs(cosines) < _SMALLEST_COSINE] = _SMALLEST_COSINE
+        self.gram = entrywise_product(cosines[tie, ...] for tie in tie_of_mode(ties))
+        """The inner products of the unit terms, transposed."""
+        self._secants = 1 / cosines
+        self.mode_grams = self.gram * self._secants
+        """For each group, the same with one of its modes left out: the diagonal blocks of JᴴJ."""
+
+    def stack(self, matrices: Sequence[Array]) -> Array:
+        """A tangent vector from one matrix per group."""
+        first = matrices[0]
+        shape = (len(matrices), max(self.shape), first.shape[1])
+        stacked = self.xp.zeros(shape, dtype=first.dtype, device=first.device)
+        for position, matrix in enumerate(matrices):
+            stacked[position, : matrix.shape[0], :] = matrix
+        return stacked
+
+    def unstack(self, vector: Array) -> list[Array]:
+        """One matrix per mode."""
+        return [vector[tie, :size, :] for tie, size in zip(tie_of_mode(self.ties), self.shape, strict=True)]
+
+    def gather(self, per_mode: Sequence[Array]) -> Array:
+        """The adjoint of `unstack`: it turns the `correlations` of a tensor R into JᴴR."""
+        return self.stack([sum((per_mode[m] for m in group[1:]), per_mode[group[0]]) for group in self.ties])
+
+    def normal(self, vector: Array) -> Array:
+        """JᴴJ times a tangent vector: O(l d r²) operations, or those of a pass where entries are missing."""
+        if self.observed is not None:
+            change = self.derivative(vector)
+            change *= self.observed
+            return self.gather(correlations(change, self.factors))
+        # By the product rule, the change of a Hadamard product of cosines is a sum of relative changes.
+        relative = vector.mT @ conj(self.points)
+        relative *= self._secants
+        relative -= self.xp.sum(relative * self.powers if self.is_tied else relative, axis=0)
+        relative *= self.mode_grams
+        product = vector @ self.mode_grams - self.points @ relative
+        return product * self.powers if self.is_tied else product
+
+    def derivative(self, vector: Array) -> Array:
+        """J times a tangent vector, as a dense tensor."""
+        moves, cut = self.unstack(vector), balanced_split(self.shape)
+        left, left_change = _product_and_change(self.factors[:cut], moves[:cut])
+        right, right_change = _product_and_change(self.factors[cut:], moves[cut:])
+        matrix = left_change @ right.mT
+        matrix += left @ right_change.mT
+        return self.xp.reshape(matrix, self.shape)
+
+    def inverse_mode_grams(self, damping: Array | float) -> Array:
+        """The inverses of the diagonal blocks, each with `damping` added to its diagonal."""
+        return self.xp.linalg.inv(self.mode_grams + damping * eye_like(self.gram.shape[0], self.gram))
+
+
+def _product_and_change(factors: Sequence[Array], moves: Sequence[Array]) -> tuple[Array, Array]:
+    """A Khatri-Rao product, and its derivative along `moves`."""
+    product, change = factors[-1], moves[-1]
+    for factor, move in zip(factors[-2::-1], moves[-2::-1], strict=True):
+        change = column_products([factor, change])
+        change += column_products([move, product])
+        product = column_products([factor, product])
+    return product, change
+
+
+def parameter_count(shape: Sequence[int], ties: Groups, rank: int) -> int:
+    """The degrees of freedom of a model."""
+    return rank * (1 + sum(shape[group[0]] - 1 for group in ties))
+
+
+def conjugate_gradients(
+    apply: Callable[[Array], Array],
+    precondition: Callable[[Array], Array],
+    target: Array,
+    *,
+    tolerance: float,
+    max_steps: int,
+) -> tuple[Array, bool]:
+    """Solve ``apply(x) = target`` to a relative `tolerance`, and say whether that was reached."""
+    solution, residual = namespace(target).zeros_like(target), 1 * target
+    direction = precondition(residual)
+    first = size = inner(residual, direction)
+    for _ in range(max_steps):
+        image = apply(direction)
+        curvature = inner(direction, image)
+        if not curvature > 0 or not math.isfinite(size / curvature):
+            return solution, size == 0
+        solution += (size / curvature) * direction
+        residual -= (size / curvature) * image
+        search = precondition(residual)
+        previous, size = size, inner(residual, search)
+        if size <= tolerance**2 * first:
+            return solution, True
+        search += (size / previous) * direction
+        direction = search
+    return solution, False
