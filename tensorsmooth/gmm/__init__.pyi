@@ -1,4 +1,19 @@
+from ._estimator import MomentGaussianMixture
+from ._experiments import error_sweep, recovery_error, smoothed_means
 from ._mixture import population_moment, sample
 from ._moments import PackedMoment, hermite_moment, moment
+from ._recover import MomentEstimate, from_moments
 
-__all__ = ["PackedMoment", "hermite_moment", "moment", "population_moment", "sample"]
+__all__ = [
+    "MomentEstimate",
+    "MomentGaussianMixture",
+    "PackedMoment",
+    "error_sweep",
+    "from_moments",
+    "hermite_moment",
+    "moment",
+    "population_moment",
+    "recovery_error",
+    "sample",
+    "smoothed_means",
+]

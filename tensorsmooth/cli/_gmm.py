@@ -1,0 +1,116 @@
+"""``tensorsmooth gmm``: fit a Gaussian mixture to a table of samples."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from tensorsmooth.cli._output import print_json
+
+_COLUMNS_SHOWN = 8
+
+
+def _components(text: str) -> int | str:
+    if text.lower() == "auto":
+        return "auto"
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number of at least 1 nor 'auto'")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a CSV or .npy table with one sample in each row")
+    add(
+        "--components",
+        "-k",
+        type=_components,
+        default="auto",
+        metavar="K",
+        help="how many (default: auto, by BIC)",
+    )
+    add(
+        "--columns",
+        help="names, numbers from 1, or ranges, such as x,y or 2-5 (default: all numeric columns)",
+    )
+    add(
+        "--covariance",
+        choices=["spherical", "diag", "tied", "full"],
+        default="spherical",
+        help="default: spherical",
+    )
+    add("--variance", type=float, help="the components' variance, if known")
+    add("--order", type=int, help="the order of the moment (default: the least that reaches K)")
+    add("--no-refine", action="store_true", help="give the moment estimate alone, without EM")
+    add(
+        "--labels",
+        metavar="OUT",
+        help="write each row's component, counted from 0, and its probability to a CSV file",
+    )
+    add("--seed", type=int, default=0, help="default: 0")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tensorsmooth.gmm import MomentGaussianMixture
+    from tensorsmooth.io import read_table, write_csv
+
+    table = read_table(arguments.file, columns=arguments.columns)
+    if (
+        arguments.labels
+        and Path(arguments.labels).exists()
+        and Path(arguments.labels).samefile(arguments.file)
+    ):
+        raise ValueError(f"--labels {arguments.labels} would overwrite the samples; give another file name")
+    mixture = MomentGaussianMixture(
+        arguments.components,
+        covariance_type=arguments.covariance,
+        variance=arguments.variance,
+        order=arguments.order,
+        refine=not arguments.no_refine,
+        random_state=arguments.seed,
+    ).fit(table.values)
+    if arguments.labels:
+        shares = mixture.predict_proba(table.values)
+        rows = zip(shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=True)
+        write_csv(arguments.labels, ["component", "probability"], rows)
+    report = {
+        "components": mixture.n_components_,
+        "samples": len(table.values),
+        "columns": table.columns,
+        "covariance_type": arguments.covariance,
+        "weights": mixture.weights_,
+        "means": mixture.means_,
+        "covariances": mixture.covariances_,
+        "log_likelihood": mixture.score(table.values),
+        "bic": mixture.bic(table.values),
+        "converged": mixture.converged_,
+        "start": mixture.start_,
+        "repairs": mixture.n_repairs_,
+    }
+    if arguments.json:
+        print_json(report)
+    else:
+        print(_describe(report))
+    return 0
+
+
+def _describe(report: dict[str, Any]) -> str:
+    from tensorsmooth._base.results import format_summary, plural
+
+    hidden = len(report["columns"]) - _COLUMNS_SHOWN
+    facts = {
+        "samples": f"{report['samples']}, in {plural(len(report['columns']), 'column')}",
+        "mean log-likelihood": report["log_likelihood"],
+        "BIC": report["bic"],
+        "start": f"{report['start']}, with {plural(report['repairs'], 'repair')}",
+        "converged": "yes" if report["converged"] else "no",
+    }
+    title = (
+        f"Mixture of {plural(report['components'], 'Gaussian')} with {report['covariance_type']} covariance"
+    )
+    cells = [["component", "weight", *report["columns"][:_COLUMNS_SHOWN]]]
+    for index, (weight, mean) in enumerate(zip(report["weights"], report["means"], strict=True)):
+        cells.append([str(index), f"{weight:.4g}", *(f"{value:.6g}" for value in mean[:_COLUMNS_SHOWN])])
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  " + "  ".join(map(str.rjust, line, widths)) for line in cells]
+    more = [f"  and {plural(hidden, 'more column')}; --json gives them all"] if hidden > 0 else []
+    return "\n".join([format_summary(title, facts), "", "Weights and means", *lines, *more])

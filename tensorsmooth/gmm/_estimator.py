@@ -1,0 +1,254 @@
+"""The scikit-learn estimator."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from array_api_compat import is_torch_array
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tensorsmooth._base.arrays import Array, is_dask, to_host
+from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
+from tensorsmooth._base.linalg import invert_lower
+from tensorsmooth._base.random import generator, solver_generator
+from tensorsmooth.gmm._em import relative_densities, step_all
+from tensorsmooth.gmm._families import FAMILIES, Family, Mixture
+from tensorsmooth.gmm._fit import Settings, fit_by_moments, fit_mixture
+from tensorsmooth.gmm._passes import map_chunks
+from tensorsmooth.gmm._plan import as_order
+from tensorsmooth.gmm._recover import as_variance
+from tensorsmooth.gmm._samples import NOT_FINITE, as_rows, as_samples
+
+
+class MomentGaussianMixture(DensityMixin, BaseEstimator):
+    """A Gaussian mixture that starts from moments, repairs poor local maxima, and finishes by EM.
+
+    It has the methods and fitted attributes of `sklearn.mixture.GaussianMixture`, and also takes
+    sample weights and Dask arrays. Starts are compared and repaired on a few hundred rows per
+    component; then each EM step is one chunked pass over all rows, of O(n k d) operations, or
+    O(n k d²) with tied or full covariances.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" takes the number of least BIC, up to `max_components`.
+    covariance_type : {"spherical", "diag", "tied", "full"}
+    variance : float, "shared" or None
+        As in `from_moments`. Spherical EM holds a known variance fixed.
+    order : int, optional
+        The order of the moment, as in `from_moments`.
+    refine : bool
+        False gives the estimate of `from_moments` on all rows, and an error beyond its reach.
+    tol : float, optional
+        EM stops when it expects to gain less than this in mean log-likelihood. By default 1e-6, or
+        0.03 (parameters / n)² if that is more, since further steps would only fit noise.
+    reg_covar : float, optional
+        Added to every variance. By default a millionth of each column's squared local scale.
+    max_iter : int
+        The most steps of the final EM.
+    n_init : int, optional
+        The number of starts: the moments, then k-means++. By default further starts are tried only
+        while a split and a merge come near to paying.
+    max_components : int
+    random_state : seed, Generator or RandomState
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : ndarray
+        As in scikit-learn. Components are sorted by their means.
+    converged_, n_iter_, lower_bound_, lower_bounds_
+        Of the final EM.
+    n_components_ : int
+    start_ : str
+        The start that won: "moments", "k-means++", or "splitting" under ``n_components="auto"``.
+    n_repairs_ : int
+        How many rounds of splitting and merging improved that start.
+
+    Examples
+    --------
+    >>> from tensorsmooth.gmm import sample
+    >>> samples = sample([0.3, 0.7], [[1, 1], [7, 7]], 2000, rng=0)
+    >>> mixture = MomentGaussianMixture(2).fit(samples)
+    >>> mixture.weights_.round(1).tolist(), mixture.means_.round().tolist(), mixture.start_
+    ([0.3, 0.7], [[1.0, 1.0], [7.0, 7.0]], 'moments')
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = 1,
+        *,
+        covariance_type: str = "spherical",
+        variance: float | str | None = None,
+        order: int | None = None,
+        refine: bool = True,
+        tol: float | None = None,
+        reg_covar: float | None = None,
+        max_iter: int = 1000,
+        n_init: int | None = None,
+        max_components: int = 50,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.variance = variance
+        self.order = order
+        self.refine = refine
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.max_components = max_components
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the mixture to the rows of `X`. Whole-number weights act as repeated rows."""
+        settings, rng = self._settings(), solver_generator(self.random_state)
+        samples = as_samples(self._rows(X, reset=True), sample_weight)
+        outcome = (fit_mixture if self.refine else fit_by_moments)(samples, settings, rng)
+        self._family = outcome.family
+        self._store(outcome.mixture)
+        self.lower_bounds_, self.lower_bound_ = outcome.history, outcome.history[-1]
+        self.converged_, self.n_iter_ = outcome.problem is None, len(outcome.history) if self.refine else 0
+        self.start_, self.n_repairs_ = outcome.start, outcome.repairs
+        if outcome.problem:
+            warnings.warn(outcome.problem, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return each row's most probable component."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's most probable component. Like the next two methods, it is lazy on a Dask array."""
+        return self._for_each_row(_labels, X)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each component's posterior probability for each row, shape (n, k)."""
+        return self._for_each_row(_probabilities, X)
+
+    def score_samples(self, X: Any) -> Array:
+        """Each row's log-likelihood."""
+        return self._for_each_row(_likelihoods, X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood."""
+        return self._score_and_count(X, sample_weight)[0]
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion; lower is better."""
+        score, count = self._score_and_count(X, sample_weight)
+        return self._family.parameters(self.n_components_) * math.log(count) - 2 * count * score
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Akaike information criterion; lower is better."""
+        score, count = self._score_and_count(X, sample_weight)
+        return 2 * self._family.parameters(self.n_components_) - 2 * count * score
+
+    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Draws from the fitted mixture, grouped by component, and their components."""
+        check_is_fitted(self)
+        rng = generator(self.random_state)
+        counts = rng.multinomial(as_count(n_samples, "n_samples"), self.weights_)
+        if self.covariance_type in ("tied", "full"):
+            roots = np.broadcast_to(
+                np.linalg.cholesky(self.covariances_), (*self.means_.shape, self.n_features_in_)
+            )
+            noise = [
+                rng.standard_normal((count, len(root))) @ root.T
+                for count, root in zip(counts, roots, strict=True)
+            ]
+        else:
+            deviations = np.sqrt(self.covariances_).reshape(len(counts), -1).repeat(counts, axis=0)
+            noise = [rng.standard_normal((n_samples, self.n_features_in_)) * deviations]
+        labels = np.repeat(np.arange(len(counts)), counts)
+        return self.means_[labels] + np.concatenate(noise), labels
+
+    def _settings(self) -> Settings:
+        require_choice(self.covariance_type, "covariance_type", FAMILIES)
+        if not isinstance(self.refine, bool | np.bool_):
+            raise TypeError(f"refine is {self.refine!r}; give True or False")
+        if isinstance(self.n_components, str) and self.n_components != "auto":
+            raise ValueError(
+                f"n_components is {self.n_components!r}; give a whole number of at least 1, or 'auto'"
+            )
+        return Settings(
+            components=None
+            if isinstance(self.n_components, str)
+            else as_count(self.n_components, "n_components"),
+            most_components=as_count(self.max_components, "max_components"),
+            covariance_type=self.covariance_type,
+            variance=as_variance(self.variance),
+            order=None if self.order is None else as_order(self.order),
+            floor=None if self.reg_covar is None else as_nonnegative(self.reg_covar, "reg_covar"),
+            tolerance=None if self.tol is None else as_nonnegative(self.tol, "tol"),
+            most_steps=as_count(self.max_iter, "max_iter"),
+            fresh_starts=None if self.n_init is None else as_count(self.n_init, "n_init") - 1,
+        )
+
+    def _rows(self, X: Any, *, reset: bool) -> Array:
+        if is_dask(X):
+            return validate_data(self, as_rows(X), reset=reset, skip_check_array=True)
+        if is_torch_array(X) or np.ma.isMaskedArray(X):
+            X = to_host(as_rows(X))
+        # The passes check the entries, which saves a pass of its own.
+        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+
+    def _store(self, mixture: Mixture) -> None:
+        ranking = np.lexsort(mixture.means.T[::-1])
+        self.n_components_ = len(ranking)
+        self.weights_ = mixture.weights[ranking] / mixture.weights.sum()
+        self.means_ = mixture.means[ranking] + self._family.centre
+        self.covariances_ = mixture.covariances[0 if self.covariance_type == "tied" else ranking]
+        if self.covariance_type in ("tied", "full"):
+            self.precisions_cholesky_ = invert_lower(np.linalg.cholesky(self.covariances_)).mT
+            self.precisions_ = self.precisions_cholesky_ @ self.precisions_cholesky_.mT
+        else:
+            self.precisions_cholesky_, self.precisions_ = self.covariances_**-0.5, 1 / self.covariances_
+
+    def _coefficients(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self._family.coefficients(
+            Mixture(self.weights_, self.means_ - self._family.centre, self.covariances_)
+        )
+
+    def _score_and_count(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        coefficients, samples = self._coefficients(), as_samples(self._rows(X, reset=False), sample_weight)
+        return float(step_all(samples, self._family, coefficients)[1]), samples.count
+
+    def _for_each_row(self, read: Callable[..., np.ndarray], X: Any) -> Array:
+        coefficients, rows = self._coefficients(), self._rows(X, reset=False)
+        function = functools.partial(_evaluate, read, self._family, coefficients)
+        whole = functools.partial(map_chunks, function, self._family.width)
+        if not is_dask(rows):
+            return whole(rows)
+        example = function(self.means_)
+        if example.ndim == 1:
+            return rows.map_blocks(whole, drop_axis=1, meta=example[:0])
+        return rows.map_blocks(whole, chunks=(rows.chunks[0], example.shape[1:]), meta=example[:0])
+
+
+def _evaluate(
+    read: Callable[..., np.ndarray], family: Family, coefficients: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        densities, sums, likelihoods = relative_densities(family.features(rows), coefficients)
+    if not np.isfinite(likelihoods).all():
+        raise ValueError(NOT_FINITE)
+    return read(densities, sums, likelihoods)
+
+
+def _labels(densities: np.ndarray, sums: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+    return densities.argmax(axis=0)
+
+
+def _probabilities(densities: np.ndarray, sums: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+    return (densities / sums).T
+
+
+def _likelihoods(densities: np.ndarray, sums: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+    return likelihoods

@@ -1,0 +1,217 @@
+"""Experiments: how the error of the moment estimate depends on samples, order, separation and smoothing."""
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tensorsmooth._base.checks import as_count, as_matrix, as_nonnegative
+from tensorsmooth._base.files import PathLike
+from tensorsmooth._base.random import Seed, generator
+from tensorsmooth._base.statistics import as_probability, quantile_interval
+from tensorsmooth._base.sweep import Workers, grid, run_cells
+from tensorsmooth.gmm._mixture import sample
+from tensorsmooth.gmm._plan import as_order, reach
+from tensorsmooth.gmm._recover import from_moments
+from tensorsmooth.gmm._sources import LARGEST_ORDER
+from tensorsmooth.smoothing import base_points, smooth
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def smoothed_means(
+    dimension: int,
+    n_components: int,
+    *,
+    base: Any = "random",
+    rho: float = 0.0,
+    separation: float = 1.0,
+    rng: Seed = None,
+) -> np.ndarray:
+    """Means in the smoothed model: `separation` times (a base point plus (ρ/√d) N(0, I)).
+
+    Parameters
+    ----------
+    dimension, n_components : int
+    base : str or array of shape (n_components, dimension)
+        A kind that `base_points` knows, or points of one's own, one per row.
+    rho : float
+        The size of the perturbation.
+    separation : float
+        The scale of the whole arrangement: the radius, for base points of length 1.
+    rng : seed or numpy.random.Generator, optional
+
+    Returns
+    -------
+    ndarray of shape (n_components, dimension)
+
+    Examples
+    --------
+    >>> smoothed_means(2, 3, base="equal", separation=4).tolist()
+    [[4.0, 0.0], [4.0, 0.0], [4.0, 0.0]]
+    """
+    stream, shape = generator(rng), (as_count(n_components, "n_components"), as_count(dimension, "dimension"))
+    points = (
+        base_points(base, dimension, n_components, rng=stream)
+        if isinstance(base, str)
+        else as_matrix(base, "base").T
+    )
+    if points.T.shape != shape:
+        raise ValueError(f"base has shape {points.T.shape}; give one row per component, shape {shape}")
+    return as_nonnegative(separation, "separation") * smooth(points, rho, rng=stream).T
+
+
+def recovery_error(means: Any, estimates: Any) -> float:
+    """The largest distance from a mean to its estimate, under the pairing of least total distance.
+
+    It is infinite if there are fewer estimates than means.
+
+    Examples
+    --------
+    >>> recovery_error([[0, 0], [5, 5]], [[5, 5.5], [0, 0.25]])
+    0.5
+    """
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    means, estimates = as_matrix(means, "means"), as_matrix(estimates, "estimates")
+    if means.shape[1] != estimates.shape[1]:
+        raise ValueError(
+            f"means has {means.shape[1]} columns and estimates {estimates.shape[1]}; give one mean per row"
+        )
+    distances = cdist(means, estimates)
+    return (
+        float(distances[linear_sum_assignment(distances)].max()) if len(estimates) >= len(means) else math.inf
+    )
+
+
+def error_sweep(
+    dimension: Any,
+    n_components: Any,
+    *,
+    n_samples: Any = 10_000,
+    order: Any = None,
+    separation: Any = 4.0,
+    rho: Any = 0.0,
+    base: Any = "random",
+    known_variance: bool = True,
+    refine: bool = False,
+    trials: int = 20,
+    confidence: float = 0.95,
+    rng: Seed = None,
+    executor: Workers = None,
+    checkpoint: PathLike | None = None,
+    progress: bool | None = None,
+) -> "pd.DataFrame":
+    """The error of the estimated means at every combination of the settings given as lists.
+
+    A trial draws means by `smoothed_means`, samples their equal mixture with variance 1, and measures
+    `recovery_error`. Trial t has the same base points and perturbation in every row, so rows differ
+    by their settings and their samples alone.
+
+    Parameters
+    ----------
+    dimension, n_components, n_samples, order, separation, rho : number, or list of numbers
+        An `order` of None is the least that reaches `n_components`.
+    base : str or array
+        As for `smoothed_means`.
+    known_variance : bool
+        Whether the estimator is told the variance.
+    refine : bool
+        Measure `MomentGaussianMixture` instead of `from_moments`.
+    trials : int
+    confidence : float
+    rng, executor, checkpoint, progress
+        The seed; a `concurrent.futures` executor or a `distributed.Client`; a file from which an
+        interrupted sweep resumes; whether to show a progress bar.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per combination: its settings, the median `error`, that median's distribution-free
+        interval from `low` to `high` (infinite below 6 trials), `trials`, and how many of them the
+        estimator itself `flagged` as not to be trusted.
+
+    Examples
+    --------
+    >>> table = error_sweep(3, 3, n_samples=[500, 50_000], trials=6, rng=0)
+    >>> bool(table.high[1] < table.low[0])
+    True
+    """
+    import pandas as pd
+
+    axes = {"dimension": dimension, "n_components": n_components, "n_samples": n_samples, "order": order}
+    rows = [_checked(base, **row) for row in grid(**axes, separation=separation, rho=rho)]
+    trials, confidence = as_count(trials, "trials"), as_probability(confidence, "confidence")
+    # A checkpoint adopts its own seed where none is given, so the means' seed may not be a fresh one.
+    means_seed = 0 if rng is None and checkpoint is not None else int(generator(rng).integers(2**63))
+    settings = {"base": base, "known_variance": known_variance, "refine": refine, "means_seed": means_seed}
+    cells = [{**row, "trial": trial} for row in rows for trial in range(trials)]
+    options = {"rng": rng, "executor": executor, "checkpoint": checkpoint, "progress": progress}
+    outcomes = np.reshape(
+        run_cells(_trial, cells, settings=settings, description="mixtures", **options), (len(rows), trials, 2)
+    )
+    for row, (errors, flags) in zip(rows, outcomes.mT, strict=True):
+        median = quantile_interval(errors, 0.5, confidence=confidence)
+        row.update(
+            error=median.value,
+            low=max(median.low, 0),
+            high=median.high,
+            trials=trials,
+            flagged=int(flags.sum()),
+        )
+    return pd.DataFrame(rows)
+
+
+def _checked(
+    base: Any,
+    *,
+    dimension: int,
+    n_components: int,
+    n_samples: int,
+    order: int | None,
+    separation: float,
+    rho: float,
+) -> dict[str, Any]:
+    """A row's settings, checked before any trial is run."""
+    smoothed_means(dimension, n_components, base=base, rho=rho, separation=separation, rng=0)
+    most = reach(dimension, LARGEST_ORDER if order is None else as_order(order))
+    if order is not None and n_components > most:
+        raise ValueError(
+            f"order {order} reaches {most} components in dimension {dimension}, not {n_components}; raise it"
+        )
+    return {
+        "dimension": dimension,
+        "n_components": n_components,
+        "n_samples": as_count(n_samples, "n_samples", minimum=n_components),
+        "order": order,
+        "separation": float(separation),
+        "rho": float(rho),
+    }
+
+
+def _trial(
+    *,
+    n_components: int,
+    n_samples: int,
+    order: int | None,
+    known_variance: bool,
+    refine: bool,
+    means_seed: int,
+    trial: int,
+    rng: np.random.Generator,
+    **model: Any,
+) -> tuple[float, bool]:
+    means = smoothed_means(n_components=n_components, rng=[means_seed, trial], **model)
+    samples = sample(np.full(n_components, 1 / n_components), means, n_samples, rng=rng)
+    options: dict[str, Any] = {"order": order, "variance": 1.0 if known_variance else None}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they are counted instead
+        if refine:
+            from tensorsmooth.gmm._estimator import MomentGaussianMixture
+
+            fit = MomentGaussianMixture(n_components, random_state=rng, **options).fit(samples)
+            return recovery_error(means, fit.means_), not fit.converged_
+        estimate = from_moments(samples, n_components, rng=rng, **options)
+    return recovery_error(means, estimate.means), estimate.problem is not None

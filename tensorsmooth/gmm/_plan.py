@@ -1,0 +1,169 @@
+"""What the covariance says before a high moment is taken: the variance, the means' span, the order."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorsmooth._base.checks import as_count
+from tensorsmooth.gmm import _hermite
+from tensorsmooth.gmm._moments import require_room, unpack
+from tensorsmooth.gmm._sources import LARGEST_ORDER, Source
+from tensorsmooth.multilinear.packed import dense_positions, multi_indices, multiplicities, packed_size
+
+_ROUNDING = 1e-10
+_VARIANCE_GRID = np.linspace(0, 1.25, 11)
+
+
+class BeyondReach(ValueError):
+    """The moments that can be had do not determine this many components."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    components: int
+    order: int
+    basis: np.ndarray
+    """Orthonormal principal axes that span the centred means."""
+    deviations: np.ndarray
+    """The samples' standard deviation along each axis."""
+    variance: float
+    """The components' mean variance."""
+    separate_variances: bool
+
+    @property
+    def span(self) -> int:
+        return self.basis.shape[1]
+
+
+def reach(span: int, order: int) -> int:
+    """How many components a moment determines, if the means are generic in `span` dimensions."""
+    return packed_size(span + 1, order // 2) - (0 if order % 2 else span + 1)
+
+
+def make_plan(
+    source: Source,
+    components: int,
+    variance: float | str | None,
+    order: int | None,
+    *,
+    most_entries: float = math.inf,
+) -> Plan:
+    """Raises `BeyondReach` if no moment will do, or none with at most `most_entries` entries."""
+    orders = _orders(source, order)
+    spectrum, axes = (part[..., ::-1].copy() for part in np.linalg.eigh(source.covariance))
+    if components == 1:
+        mean_variance = variance if isinstance(variance, float) else float(spectrum.mean())
+        return Plan(1, 2, axes[:, :0], spectrum[:0], mean_variance, False)
+    widest = min(components - 1, int(np.sum(spectrum > _ROUNDING * spectrum[0])))
+    if not any(reach(widest, order) >= components for order in orders):
+        raise _beyond_reach(components, widest, orders)
+    if isinstance(variance, float):
+        noise = variance
+    elif widest < len(spectrum):
+        noise = max(float(spectrum[widest:].mean()), 0.0)
+    else:
+        noise = _shared_variance(source, components, axes, spectrum, most_entries)
+    span, chosen = _span_and_order(
+        components, widest, _visible_span(spectrum[:widest], noise, source), orders, source
+    )
+    _require_size(span + 1, chosen, most_entries)
+    separate = variance is None and chosen == 3 and span < len(spectrum)
+    return Plan(components, chosen, axes[:, :span].copy(), np.sqrt(spectrum[:span]), noise, separate)
+
+
+def as_order(order: int) -> int:
+    if as_count(order, "order", minimum=3) > LARGEST_ORDER:
+        raise ValueError(f"order is {order}; give an order from 3 to {LARGEST_ORDER}, or None")
+    return int(order)
+
+
+def _orders(source: Source, order: int | None) -> range:
+    if order is None:
+        return range(3, source.largest_order + 1)
+    if as_order(order) > source.largest_order:
+        raise ValueError(
+            f"order is {order}, but data ends at order {source.largest_order}; add the moments between"
+        )
+    return range(order, order + 1)
+
+
+def _beyond_reach(components: int, span: int, orders: range) -> BeyondReach:
+    enough = [order for order in range(3, LARGEST_ORDER + 1) if reach(span, order) >= components]
+    cure = (
+        f"use moments of order {enough[0]}"
+        if enough
+        else "ask for fewer, or use MomentGaussianMixture(refine=True)"
+    )
+    most = max(1, *(reach(span, order) for order in orders))
+    return BeyondReach(
+        f"n_components is {components}, but moments up to order {orders[-1]} reach only {most} "
+        f"where the means span {span} of the dimensions; {cure}"
+    )
+
+
+def _require_size(size: int, order: int, most_entries: float) -> None:
+    if size**order > most_entries:
+        raise BeyondReach(f"the moment has more than {most_entries:g} entries")
+    require_room(size, order, packed=False)
+
+
+def _visible_span(spectrum: np.ndarray, noise: float, source: Source) -> int:
+    """How many of the covariance's eigenvalues stand above those that noise alone would give."""
+    scatter = 2.5 * math.sqrt(len(source.mean) / source.count) + 5 / math.sqrt(source.count)
+    return int(np.sum(spectrum > noise * (1 + scatter) ** 2 + _ROUNDING * spectrum[0]))
+
+
+def _span_and_order(
+    components: int, widest: int, visible: int, orders: range, source: Source
+) -> tuple[int, int]:
+    """Means on a line or a plane span fewer dimensions than their number allows, and need a higher order."""
+    # Noise hides the last few dimensions of generic means, and order 3 serves within Kruskal's bound.
+    if math.isfinite(source.count) and 3 * (visible + 1) >= 2 * components + 2:
+        visible = widest
+    for span in (visible, widest):
+        for order in orders:
+            if reach(span, order) >= components:
+                return span, order
+        if math.isinf(source.count):
+            break
+    raise _beyond_reach(components, visible, orders)
+
+
+def _shared_variance(
+    source: Source, components: int, axes: np.ndarray, spectrum: np.ndarray, most_entries: float
+) -> float:
+    """The least variance whose removal leaves a flattened moment of rank k.
+
+    With too little removed the flattening is positive definite, so the sum of all but its k largest
+    eigenvalues first vanishes at the true variance. At order 2 this is the covariance's least eigenvalue.
+    """
+    from scipy.optimize import brentq
+
+    dimension, scale = len(axes), math.sqrt(spectrum[0])
+    half = next(half for half in range(2, components + 1) if packed_size(dimension + 1, half) > components)
+    if 2 * half > source.largest_order:
+        raise BeyondReach(
+            f"estimating the variance of {components} components in dimension {dimension} takes moments up to "
+            f"order {2 * half}, and they end at {source.largest_order}; pass the known variance"
+        )
+    _require_size(dimension + 1, 2 * half, most_entries)
+    terms = _hermite.gaussian_terms(source.lifted(axes, scale, 2 * half), dimension, 2 * half)
+    stretch = np.r_[1, scale / np.sqrt(spectrum)][multi_indices(dimension + 1, half)].prod(axis=1)
+    stretch *= np.sqrt(multiplicities(dimension + 1, half))
+    flattenings = [_flatten(term, dimension + 1, half) * np.outer(stretch, stretch) for term in terms]
+
+    def tail(share: float) -> float:
+        flattening = _hermite.add_noise(flattenings, -share * spectrum[-1] / scale**2)
+        return float(np.linalg.eigvalsh(flattening)[:-components].sum())
+
+    crossing = next((index for index, share in enumerate(_VARIANCE_GRID) if tail(share) <= 0), None)
+    if not crossing:
+        return float(spectrum[-1]) if crossing is None else 0.0
+    return float(spectrum[-1] * brentq(tail, *_VARIANCE_GRID[crossing - 1 : crossing + 1], xtol=1e-15))
+
+
+def _flatten(entries: np.ndarray, size: int, half: int) -> np.ndarray:
+    """A packed tensor of order 2·half as a square matrix over sorted multi-indices."""
+    distinct = dense_positions(size, half)
+    return unpack(entries, size, 2 * half).reshape(size**half, -1)[np.ix_(distinct, distinct)]

@@ -1,0 +1,180 @@
+"""Weights, means and variances from moments, by one symmetric decomposition.
+
+The samples are centred, projected onto the span of the means and lifted to (1, x). With the Gaussian
+terms removed, the moment is Σ λ (1, μ)^⊗l, and a component's first coordinate separates λ from μ.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth import cp
+from tensorsmooth._base.checks import as_count, as_nonnegative
+from tensorsmooth._base.random import Seed
+from tensorsmooth._base.results import Result, format_summary, plural
+from tensorsmooth.gmm import _hermite
+from tensorsmooth.gmm._moments import unpack
+from tensorsmooth.gmm._plan import Plan, make_plan
+from tensorsmooth.gmm._sources import Source, as_source
+from tensorsmooth.multilinear.packed import multi_indices
+
+_LEAST_WEIGHT = 1e-12
+_WEIGHT_SUM_TOLERANCE = 0.2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MomentEstimate(Result):
+    """A spherical mixture found from moments. ``weights, means = result`` unpacks it.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (k,)
+        Positive, with sum 1, largest first.
+    means : ndarray of shape (k, d)
+    variances : ndarray of shape (k,)
+    order : int
+        The order of the moment that was decomposed.
+    relative_error : float
+        The share of that moment's norm that the mixture leaves unexplained.
+    problem : str or None
+        Why the estimate cannot be trusted, if anything shows that it cannot.
+    """
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    order: int
+    relative_error: float
+    problem: str | None
+
+    def __iter__(self) -> Any:
+        return iter((self.weights, self.means))
+
+    def summary(self) -> str:
+        facts = {
+            "moment order": self.order,
+            "weights": f"{self.weights.min():.3g} to {self.weights.max():.3g}",
+            "variances": f"{self.variances.min():.3g} to {self.variances.max():.3g}",
+            "relative error": self.relative_error,
+            "problem": self.problem,
+        }
+        count, dimension = self.means.shape
+        return format_summary(f"Mixture of {plural(count, 'Gaussian')} in dimension {dimension}", facts)
+
+
+def from_moments(
+    data: Any,
+    n_components: int,
+    *,
+    variance: float | str | None = None,
+    order: int | None = None,
+    sample_weight: Any = None,
+    rng: Seed = 0,
+) -> MomentEstimate:
+    """Estimate the mixture Σ λ N(μ, σ² I) from its moments alone.
+
+    Where the means span r dimensions, order 2p + 1 reaches C(r + p, p) components, so r + 1 at order
+    3, and order 2p reaches r + 1 fewer. The error falls like n^(-1/2). The cost is at most five passes
+    over the samples and one `decompose` of a tensor with (r + 1)^order entries, r < k.
+
+    Parameters
+    ----------
+    data : array of shape (n, d), or list of moments
+        Samples (NumPy, PyTorch or Dask), or the raw moments of orders 1, 2, 3, ... in turn, dense or
+        packed, from `moment` or `population_moment`.
+    n_components : int
+    variance : float, "shared" or None
+        The known σ²; "shared" to estimate one for all components; or None to estimate one for each
+        where order 3 allows it (k <= d; Hsu and Kakade, arXiv 1206.5766), and a shared one elsewhere.
+    order : int, optional
+        From 3 to 9. By default the least that reaches `n_components`.
+    sample_weight : array of shape (n,), optional
+    rng : seed or numpy.random.Generator
+
+    Returns
+    -------
+    MomentEstimate
+        Its `problem`, if any, is also given as a warning.
+
+    Examples
+    --------
+    >>> from tensorsmooth.gmm import population_moment
+    >>> moments = [population_moment([0.75, 0.25], [[1, 2], [5, -2]], order) for order in (1, 2, 3)]
+    >>> weights, means = from_moments(moments, 2)
+    >>> weights.round(8).tolist(), means.round(8).tolist()
+    ([0.75, 0.25], [[1.0, 2.0], [5.0, -2.0]])
+    """
+    n_components, variance = as_count(n_components, "n_components"), as_variance(variance)
+    source = as_source(data, sample_weight)
+    estimate = recover(source, make_plan(source, n_components, variance, order), rng)
+    if estimate.problem:
+        warnings.warn(f"the moment estimate is not to be trusted: {estimate.problem}", stacklevel=2)
+    return estimate
+
+
+def as_variance(variance: Any) -> float | str | None:
+    if isinstance(variance, str) and variance != "shared":
+        raise ValueError(f"variance is {variance!r}; give a number above 0, 'shared' or None")
+    return (
+        variance
+        if variance is None or isinstance(variance, str)
+        else as_nonnegative(variance, "variance", allow_zero=False)
+    )
+
+
+def recover(source: Source, plan: Plan, rng: Seed) -> MomentEstimate:
+    if plan.components == 1:
+        return MomentEstimate(np.ones(1), source.mean[None], np.array([plan.variance]), 2, 0.0, None)
+    moment, weighted_variances = _noiseless_moment(source, plan)
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # `_problem` says it in a mixture's terms
+        found = cp.decompose(
+            unpack(moment, plan.span + 1, plan.order), plan.components, symmetric=True, rng=rng
+        )
+    vectors = found.factors[0]
+    heads = np.where(np.abs(vectors[0]) > _LEAST_WEIGHT, vectors[0], _LEAST_WEIGHT)
+    signs = np.prod([np.sign(np.vecdot(factor.T, vectors.T)) for factor in found.factors], axis=0)
+    weights, inside = found.weights * signs * heads**plan.order, (vectors[1:] / heads).T * plan.deviations
+    variances = np.full(len(weights), plan.variance)
+    if weighted_variances is not None:  # they are Σ λ σ² (1, μ), which is linear in the λ σ²
+        products = np.linalg.lstsq(np.vstack([np.ones(len(weights)), inside.T]), weighted_variances)[0]
+        variances = np.where(products * weights > 0, products / weights, variances)
+    problem = _problem(found, weights, plan)
+    weights = np.maximum(weights, _LEAST_WEIGHT)
+    ranking = np.argsort(-weights)
+    means = source.mean + inside[ranking] @ plan.basis.T
+    return MomentEstimate(
+        weights[ranking] / weights.sum(), means, variances[ranking], plan.order, found.relative_error, problem
+    )
+
+
+def _noiseless_moment(source: Source, plan: Plan) -> tuple[np.ndarray, np.ndarray | None]:
+    """Σ λ (1, μ)^⊗l in whitened coordinates, and Σ λ σ² (1, μ) where the variances may differ."""
+    span, order, scale = plan.span, plan.order, float(plan.deviations[0])
+    raw = source.lifted(plan.basis, scale, order)
+    if plan.separate_variances:
+        # Outside the span there is only noise, whose squared length measures each component's σ².
+        weighted_variances = source.remainder(plan.basis) / (len(plan.basis) - span)
+        in_scale = weighted_variances / scale**2 / np.r_[1, np.full(span, scale)]
+        moment = raw - _hermite.place_identity(in_scale, span, order)
+    else:
+        weighted_variances = None
+        moment = _hermite.add_noise(_hermite.gaussian_terms(raw, span, order), -plan.variance / scale**2)
+    stretch = np.r_[1, scale / plan.deviations]
+    return moment * stretch[multi_indices(span + 1, order)].prod(axis=1), weighted_variances
+
+
+def _problem(found: Any, weights: np.ndarray, plan: Plan) -> str | None:
+    cure = "use more samples, fewer components or another order"
+    if len(weights) < plan.components:
+        return f"the moments hold only {plural(len(weights), 'component')}; ask for that many"
+    if weights.min() <= 0:
+        return f"a weight came out negative; {cure}"
+    if abs(weights.sum() - 1) > _WEIGHT_SUM_TOLERANCE:
+        return f"the weights came out with sum {weights.sum():.3g}; {cure}"
+    if not found.converged:
+        return f"the decomposition did not converge; {cure}"
+    return None

@@ -1,0 +1,107 @@
+"""The search for the best local maximum on a table: starts, repairs, and the number of components."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorsmooth.gmm._moves import Moves
+from tensorsmooth.gmm._starts import kmeans_starts
+from tensorsmooth.gmm._table import Table
+
+_RACE_WORK = 2e7
+"""The operations that one step of a race may take, which sets how many mixtures run side by side."""
+_WIDEST_RACE = 6
+_OPTIMISM = 3.0
+"""EM after a move does better than the move's estimate, which holds the other components still."""
+_PATIENCE = 2
+
+
+class Leader(NamedTuple):
+    """The best mixture so far, the start that it came from, and how many repairs it has had."""
+
+    statistics: np.ndarray
+    score: float
+    start: str
+    repairs: int = 0
+    is_stable: bool = False
+    """No move comes near to paying, so other starts would find nothing better."""
+    least_loss: float = math.inf
+    """What the cheapest merge would cost."""
+
+
+def _race_width(table: Table, components: int) -> int:
+    work = len(table.rows) * components * (table.component_parameters + 20)
+    return int(np.clip(_RACE_WORK // work, 2, _WIDEST_RACE))
+
+
+def best_of(table: Table, starts: np.ndarray, name: str) -> Leader:
+    statistics, scores = table.race(starts)
+    return Leader(statistics[scores.argmax()], scores.max(), name)
+
+
+def resume(table: Table, leader: Leader) -> Leader:
+    """A leader from another table, carried on by EM on this one."""
+    return best_of(table, leader.statistics[None], leader.start)._replace(repairs=leader.repairs)
+
+
+def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
+    """Split and merge until no move that promises a gain brings one."""
+    components = len(leader.statistics)
+    if components == 1:
+        return leader._replace(is_stable=True)
+    while True:
+        moves = Moves(table, leader.statistics, rng)
+        candidates = moves.candidates(_race_width(table, components), _OPTIMISM)
+        if candidates:
+            statistics, scores = table.race(np.array(candidates), leader.score)
+        if not candidates or scores.max() < leader.score + table.least_gain:
+            return leader._replace(is_stable=not candidates, least_loss=moves.merges[1][0])
+        leader = Leader(statistics[scores.argmax()], scores.max(), leader.start, leader.repairs + 1)
+
+
+def search(
+    table: Table, components: int, first: Leader | None, fresh_starts: int | None, rng: np.random.Generator
+) -> Leader:
+    """Repair the first start, then try k-means++ starts: as many as asked, or one race if it is unstable."""
+
+    def fresh(count: int) -> Leader:
+        return best_of(table, kmeans_starts(table, components, count, rng), "k-means++")
+
+    leader, width = repair(table, first or fresh(1), rng), _race_width(table, components)
+    if fresh_starts is None:
+        fresh_starts = 0 if leader.is_stable else width
+    for done in range(0, fresh_starts, width):
+        rival = fresh(min(width, fresh_starts - done))
+        if abs(rival.score - leader.score) > table.least_gain:
+            rival = repair(table, rival, rng)
+        if rival.score > leader.score + table.least_gain:
+            leader = rival
+    return leader
+
+
+def choose_components(table: Table, most: int, rng: np.random.Generator) -> Leader:
+    """The mixture of least BIC: grow by splitting until that stops paying, then prune by merging."""
+    price = math.log(max(table.count, 2)) / (2 * table.count)
+
+    def merit(leader: Leader) -> float:
+        return leader.score - price * table.family.parameters(len(leader.statistics))
+
+    def settle(statistics: np.ndarray) -> Leader:
+        return repair(table, best_of(table, statistics[None], "splitting"), rng)
+
+    best = current = settle(table.features.collect(table.weights[None]))
+    component_price = price * table.component_parameters
+    misses = 0
+    while len(current.statistics) < most and misses <= _PATIENCE:
+        moves = Moves(table, current.statistics, rng)
+        gains = moves.splits[1]
+        count = np.clip(np.sum(gains > component_price), 1, most - len(gains))
+        current = settle(moves.grown(np.argsort(-gains)[:count]))
+        best, misses = (current, 0) if merit(current) > merit(best) else (best, misses + 1)
+    while len(best.statistics) > 1:
+        smaller = settle(Moves(table, best.statistics, rng).shrunk())
+        if merit(smaller) < merit(best):
+            break
+        best = smaller
+    return best

@@ -1,0 +1,88 @@
+"""Starts for EM, as statistics: from moments, and from k-means++."""
+
+import math
+
+import numpy as np
+
+from tensorsmooth.gmm._plan import BeyondReach, make_plan
+from tensorsmooth.gmm._recover import recover
+from tensorsmooth.gmm._samples import Samples
+from tensorsmooth.gmm._sources import SampleMoments
+from tensorsmooth.gmm._table import Table
+
+_MOST_DIMENSIONS = 2000
+_MOST_ENTRIES = 2e6
+_LLOYD_STEPS = 4
+_LEAST_SHARE = 1e-80
+
+
+def moment_start(
+    table: Table, components: int, variance: float | str | None, order: int | None, rng: np.random.Generator
+) -> np.ndarray | None:
+    """The rows nearest to each mean of the moment estimate; None if that is out of reach or too costly."""
+    if table.family.dimension > _MOST_DIMENSIONS:
+        return None
+    points = table.centred if isinstance(variance, float) else table.standardised
+    source = SampleMoments(Samples(points, table.weights, 1.0, table.count))
+    try:
+        plan = make_plan(
+            source, components, variance, order, most_entries=math.inf if order else _MOST_ENTRIES
+        )
+        means = recover(source, plan, rng).means
+    except BeyondReach:
+        if order:
+            raise
+        return None
+    # Where the moments hold too few components, the spare ones start as copies, which repair then moves.
+    return _collect(table, _nearest(points, np.resize(means, (components, points.shape[1]))))
+
+
+def kmeans_starts(table: Table, components: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++ and a few of Lloyd's steps; by turns in standard units and in those given."""
+    if table.units.min() == table.units.max():
+        views = [(table.standardised, count)]
+    else:
+        views = [(table.standardised, count - count // 2), (table.centred / table.units.max(), count // 2)]
+    members = [_kmeans(points, table.weights, components, share, rng) for points, share in views if share]
+    return _collect(table, np.concatenate(members))
+
+
+def _collect(table: Table, members: np.ndarray) -> np.ndarray:
+    return table.features.collect((members + _LEAST_SHARE) * table.weights)
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Whether each centre is the nearest to each point; a tie goes to all."""
+    closeness = (centres.reshape(-1, points.shape[1]) @ points.T).reshape(*centres.shape[:-1], -1)
+    closeness -= np.vecdot(centres, centres)[..., None] / 2
+    return closeness == closeness.max(axis=-2, keepdims=True)
+
+
+def _kmeans(
+    points: np.ndarray, weights: np.ndarray, components: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    members = _nearest(points, _seeds(points, weights, components, count, rng))
+    for _ in range(_LLOYD_STEPS):
+        shares = members * weights
+        members = _nearest(points, shares @ points / (shares.sum(axis=-1, keepdims=True) + _LEAST_SHARE))
+    return members
+
+
+def _seeds(
+    points: np.ndarray, weights: np.ndarray, components: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each next centre is the best of a few points drawn by their squared distance from the earlier ones."""
+    squares, trials, runs = np.vecdot(points, points), 2 + int(math.log(components)), np.arange(count)
+    chosen, gaps = np.empty((count, components), dtype=np.intp), np.ones((count, len(points)))
+    for index in range(components):
+        totals = np.cumsum(gaps * weights, axis=1)
+        marks = rng.random((count, trials if index else 1)) * totals[:, -1:]
+        drawn = np.array([total[:-1].searchsorted(mark) for total, mark in zip(totals, marks, strict=True)])
+        distances = (-2 * points[drawn.ravel()] @ points.T).reshape(*drawn.shape, -1)
+        distances += squares
+        distances += squares[drawn, None]
+        if index:
+            np.minimum(distances, gaps[:, None], out=distances)
+        best = np.argmin(distances @ weights, axis=1)
+        chosen[:, index], gaps = drawn[runs, best], np.abs(distances[runs, best])
+    return points[chosen]

@@ -1,0 +1,106 @@
+"""The rows on which starts are compared and repaired: few enough that an E step is cheap."""
+
+import functools
+import math
+
+import numpy as np
+
+from tensorsmooth.gmm._em import default_tolerance, expect
+from tensorsmooth.gmm._families import Family, Spherical
+
+_SLICES = 64
+_RELATIVE_FLOOR = 1e-6
+_COLLAPSE_NATS = -math.log(_RELATIVE_FLOOR) / 2
+_RACE_STEPS = 100
+_RACE_TOLERANCE = 3e-4
+_HORIZON = 15
+
+
+def distinct_rows(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row that has weight, once, with its total weight, in an order that ignores the order given."""
+    rows, weights = rows[weights > 0].astype(np.float64, copy=False), weights[weights > 0]
+    # Sorting by one generic projection is much quicker than sorting by every column.
+    order = np.argsort(np.einsum("ni,i->n", rows, np.sqrt(np.arange(rows.shape[1]) + math.pi)))
+    rows = rows[order]
+    firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+    return rows[firsts], np.add.reduceat(weights[order], firsts)
+
+
+def centre_and_floor(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and a millionth of its squared local scale.
+
+    That scale comes from the typical gap between quantiles, which outliers and the distances between
+    clusters do not widen. A constant column takes the least scale of the others.
+    """
+    ordered = np.sort(rows[:: max(1, len(rows) // (8 * _SLICES))], axis=0)
+    gaps = np.sort(
+        np.diff(ordered[np.linspace(0, len(ordered) - 1, _SLICES + 1).astype(int)], axis=0), axis=0
+    )
+    middle = np.minimum((_SLICES + np.sum(gaps == 0, axis=0)) // 2, _SLICES - 1)
+    typical = gaps[middle, np.arange(rows.shape[1])] * min(len(rows), _SLICES) / 3
+    centre = ordered[len(ordered) // 2]
+    spread = (rows - centre).std(axis=0)
+    scale = np.where(typical > 0, np.minimum(typical, spread), spread)
+    return centre, _RELATIVE_FLOOR * np.where(
+        scale > 0, scale, scale[scale > 0].min() if scale.any() else 1
+    ) ** 2
+
+
+class Table:
+    """Distinct weighted rows with their features. `count` is how many independent draws they are."""
+
+    def __init__(
+        self, family: Family, rows: np.ndarray, weights: np.ndarray, count: float, *, is_whole: bool
+    ) -> None:
+        self.family, self.rows, self.weights, self.count = family, rows, weights / weights.sum(), count
+        self.is_whole = is_whole
+        self.features = family.features(rows)
+        self.component_parameters = family.parameters(2) - family.parameters(1)
+        # Fitting noise gains half a nat per parameter; a rival that wins by less is not a better answer.
+        self.least_gain = max(self.component_parameters / (2 * count), 2 * _RACE_TOLERANCE)
+
+    @functools.cached_property
+    def centred(self) -> np.ndarray:
+        return self.rows - self.family.centre
+
+    @functools.cached_property
+    def units(self) -> np.ndarray:
+        """The columns' deviations; one value for all where the family is bound to the units given."""
+        variances = self.weights @ (self.centred - self.weights @ self.centred) ** 2 + self.family.floor
+        return np.sqrt(
+            np.full_like(variances, variances.mean()) if isinstance(self.family, Spherical) else variances
+        )
+
+    @functools.cached_property
+    def standardised(self) -> np.ndarray:
+        return self.centred / self.units
+
+    def step(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        statistics, likelihoods = expect(self.features, self.weights, coefficients)
+        return statistics, likelihoods @ self.weights
+
+    def collapse(self, statistics: np.ndarray) -> np.ndarray:
+        """For each component with too few rows for a covariance, the likelihood that it owes to the floor."""
+        weights = statistics[..., 0]
+        collapsed = weights * self.count < self.family.least_rows - 0.5
+        return collapsed * weights * (self.family.dimension * _COLLAPSE_NATS)
+
+    def race(self, starts: np.ndarray, to_beat: float = -np.inf) -> tuple[np.ndarray, np.ndarray]:
+        """EM from a stack of starts side by side, each until it settles or falls hopelessly behind.
+
+        Returns their statistics, and their mean log-likelihoods less what they owe to collapse.
+        """
+        statistics, scores, running = starts.copy(), np.full(len(starts), -np.inf), np.arange(len(starts))
+        parameters = self.family.parameters(starts.shape[1])
+        tolerance = max(_RACE_TOLERANCE, default_tolerance(parameters, self.count) / 10)
+        for _ in range(_RACE_STEPS):
+            moved, likelihoods = self.step(self.family.maximise(statistics[running]))
+            likelihoods -= self.collapse(moved).sum(axis=-1)
+            gains = np.abs(likelihoods - scores[running])
+            statistics[running], scores[running] = moved, likelihoods
+            running = running[
+                (gains > tolerance) & (likelihoods + _HORIZON * gains > max(to_beat, scores.max()))
+            ]
+            if not len(running):
+                break
+        return statistics, scores
