@@ -1,7 +1,6 @@
 """Estimates with confidence intervals: quantiles, probabilities and power-law exponents."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,46 +92,30 @@ def log_error(estimate: Estimate) -> float:
 
 
 def fit_exponent(x: Any, y: Any, *, log_errors: Any = None, confidence: float = 0.95) -> Estimate:
-    """The exponent a of y = c·xᵃ. See `fit_exponents`.
+    """The exponent a of y = c·xᵃ, by least squares on the logarithms.
+
+    The interval is Student's, from the scatter about the fit, and infinite where no point is to
+    spare. Given `log_errors`, the standard error of each log y, it comes from those errors or from
+    the scatter, whichever is larger, so that a curved law widens it.
 
     >>> fit_exponent([1, 2, 4, 8], [1.0, 4.1, 15.8, 64.5])
     1.998 (95% interval 1.945 to 2.051)
     """
-    return fit_exponents({"x": x}, y, log_errors=log_errors, confidence=confidence)["x"]
-
-
-def fit_exponents(
-    variables: Mapping[str, Any], y: Any, *, log_errors: Any = None, confidence: float = 0.95
-) -> dict[str, Estimate]:
-    """The exponent of each variable in y = c·x₁ᵃ·x₂ᵇ⋯, by least squares on the logarithms.
-
-    The intervals are Student's, from the scatter about the fit, and infinite where no point is to
-    spare. Given `log_errors`, the standard error of each log y, they come from those errors or from
-    the scatter, whichever is larger, so that a curved law widens them.
-    """
     from scipy.special import ndtri, stdtrit
 
-    log_y = _logarithm(y, "y")
-    design = np.column_stack([np.ones_like(log_y), *(_logarithm(x, name) for name, x in variables.items())])
-    spare = len(log_y) - design.shape[1]
-    if np.linalg.matrix_rank(design) < design.shape[1]:
-        raise ValueError(
-            f"the exponents of {', '.join(variables)} cannot be told apart; "
-            "give each at least two values, and vary them separately"
-        )
-    weights = np.linalg.pinv(design)
-    exponents = weights @ log_y
-    scatter = np.linalg.norm(log_y - design @ exponents) / math.sqrt(max(spare, 1))
-    errors = scatter * np.linalg.norm(weights, axis=1)
+    log_y, log_x = _logarithm(y, "y"), _logarithm(x, "x")
+    if len(set(log_x)) < 2:
+        raise ValueError("x has one value, which gives no exponent; give at least two")
+    centred, spare = log_x - log_x.mean(), len(log_y) - 2
+    weights = centred / (centred @ centred)
+    exponent = float(weights @ log_y)
+    scatter = np.linalg.norm(log_y - log_y.mean() - exponent * centred) / math.sqrt(max(spare, 1))
+    error = float(scatter * np.linalg.norm(weights))
     if log_errors is not None and np.isfinite(log_errors).all():
-        errors = np.maximum(errors, np.linalg.norm(weights * np.asarray(log_errors), axis=1))
-        widths = -ndtri(_tail(confidence)) * errors
+        width = -ndtri(_tail(confidence)) * max(error, float(np.linalg.norm(weights * log_errors)))
     else:
-        widths = -stdtrit(spare, _tail(confidence)) * errors if spare else np.full_like(errors, np.inf)
-    return {
-        name: Estimate(float(exponent), float(exponent - width), float(exponent + width), confidence)
-        for name, exponent, width in zip(variables, exponents[1:], widths[1:], strict=True)
-    }
+        width = -stdtrit(spare, _tail(confidence)) * error if spare else math.inf
+    return Estimate(exponent, exponent - float(width), exponent + float(width), confidence)
 
 
 def _logarithm(values: Any, name: str) -> np.ndarray:

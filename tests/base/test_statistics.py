@@ -8,7 +8,6 @@ from tensorsmooth._base.statistics import (
     Estimate,
     clopper_pearson,
     fit_exponent,
-    fit_exponents,
     log_error,
     quantile_interval,
 )
@@ -58,12 +57,6 @@ def test_exponents_of_medians_are_covered_at_about_the_stated_rate(x):
             x, [m.value for m in medians], log_errors=[log_error(m) for m in medians]
         )
     assert 0.93 <= covered / 300 < 1
-
-
-def test_exponents_of_two_variables_are_told_apart():
-    a, b = np.array([1.0, 2, 4, 4]), np.array([1.0, 3, 2, 7])
-    fitted = fit_exponents({"a": a, "b": b}, 5 * a**2 / b)
-    assert (fitted["a"].value, fitted["b"].value) == pytest.approx((2, -1))
 
 
 def test_a_curved_law_widens_the_interval():
