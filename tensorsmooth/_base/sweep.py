@@ -80,6 +80,7 @@ def run_cells(
     checkpoint: PathLike | None = None,
     progress: bool | None = None,
     description: str = "sweep",
+    on_outcome: Callable[[Any], None] | None = None,
 ) -> list[Any]:
     """The outcome of ``experiment(**cell, **settings, rng=generator)`` for each cell, in order.
 
@@ -87,6 +88,7 @@ def run_cells(
     order, an interruption nor the other cells change its draws. Cells and outcomes hold what JSON
     can (NumPy values and NaN included), and outcomes come back as JSON would give them, with or
     without a checkpoint. To run in other processes, `experiment` must be a module-level function.
+    `on_outcome` is given each new outcome as it arrives.
 
     With a `checkpoint` file, each cell is saved as it finishes and is never run again. A file from
     another experiment, other `settings` or another seed is refused; ``rng=None`` adopts its seed.
@@ -113,6 +115,8 @@ def run_cells(
             outcomes[key] = plain(outcome)
             if store is not None:
                 store.save(key, outcomes[key])
+            if on_outcome is not None:
+                on_outcome(outcomes[key])
             advance()
 
         run_tasks(tasks, record, executor=workers)
