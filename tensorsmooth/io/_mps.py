@@ -106,8 +106,6 @@ def read_mps(path: PathLike) -> LinearProgram:
         raise ValueError(
             f"{file} refers to the column {unlisted[0]!r}, which COLUMNS lacks; correct the name"
         )
-    if len(set(lp.col_names_)) < lp.num_col_:
-        raise ValueError(f"{file} lists a column in two places; put each column's lines together")
     if not np.isfinite(costs := np.array(lp.col_cost_)).all():
         raise ValueError(f"{file} has a cost of {_INFINITY:g} or more; rescale the objective")
     entries = lp.a_matrix_
@@ -146,6 +144,8 @@ def _check_text(text: str) -> set[str]:
         sense = _section(text, "OBJSENSE")
         if not sense or sense[0][0][:3].upper() not in ("MAX", "MIN"):
             raise ValueError("OBJSENSE is followed by neither MAX nor MIN")
+    elif stray := re.search(r"(?im)^(?:\*SENSE:)?[ \t]*MAX(?:IMI[SZ]E)?[ \t]*$", text):
+        raise ValueError(f"it says {stray[0].strip()!r} outside OBJSENSE: add OBJSENSE MAX above ROWS")
     return {words[0] for words in columns}
 
 

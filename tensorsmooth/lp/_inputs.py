@@ -29,7 +29,10 @@ def as_vector(values: Any, name: str, size: int, one_per: str) -> np.ndarray:
 
 
 def as_number(value: Any, name: str) -> float:
-    return float(as_vector(value, name, 1, "call")[0])
+    number = as_real(value, name)
+    if number.ndim or not np.isfinite(number):
+        raise ValueError(f"{name} is {value!r}; give one finite number")
+    return float(number)
 
 
 def as_inequalities(c: Any, A: Any, b: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

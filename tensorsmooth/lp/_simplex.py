@@ -105,9 +105,11 @@ class _Search:
 
 
 def _starting_values(program: Program) -> np.ndarray:
+    """Each variable at the bound that its cost favours, else at its other bound, else near zero."""
     lower, upper, units = (array[: program.n] for array in (program.lower, program.upper, program.units))
-    nearest = np.where(np.abs(lower) <= np.abs(upper), lower, upper)
-    return np.where(np.abs(nearest) < _FAR_BOUND * units, nearest, np.clip(0.0, lower, upper))
+    favours_upper = np.where(program.c == 0, np.abs(upper) < np.abs(lower), program.c < 0)
+    choices = np.where(favours_upper, [upper, lower], [lower, upper])
+    return np.select(list(np.abs(choices) < _FAR_BOUND * units), list(choices), np.clip(0.0, lower, upper))
 
 
 def _proved(
