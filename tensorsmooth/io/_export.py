@@ -42,11 +42,11 @@ def _cell(items: Sequence[Any]) -> np.ndarray:
 def export_csv(path: Path, model: Model) -> None:
     """One column for each component: its weight, then its entries mode by mode."""
     labels = getattr(model, "labels", None) or {
-        f"mode {mode}": range(1, size + 1) for mode, size in enumerate(model.shape, start=1)
+        f"mode {mode}": range(size) for mode, size in enumerate(model.shape)
     }
     places = [("weight", ""), *((mode, label) for mode, names in labels.items() for label in names)]
     numbers = np.vstack([to_host(model.weights), *map(to_host, model.factors)])
-    header = [f"component {number}" for number in range(1, model.rank + 1)]
+    header = [f"component {number}" for number in range(model.rank)]
     if np.iscomplexobj(numbers):
         header = [f"{name} {part}" for name in header for part in ("real", "imaginary")]
         numbers = np.stack([numbers.real, numbers.imag], axis=-1).reshape(len(numbers), len(header))

@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pytest
+
+import tensorsmooth as ts
+from tensorsmooth.cli import main
+
+
+@pytest.fixture(autouse=True)
+def truth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tensor, model = ts.planted((5, 5, 7), 3, symmetric=[(0, 1)], rng=1)
+    np.savez("t.npz", signal=tensor)
+    return model
+
+
+def decompose(capsys, *argv):
+    assert main(["decompose", *map(str, argv), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_rank_is_found_and_the_result_saved(capsys, truth):
+    report = decompose(capsys, "t.npz", "--out", "r.npz")
+    saved = ts.io.load("r.npz")
+    assert (report["rank"], report["converged"], report["weights"]) == (3, True, saved.weights.tolist())
+    assert report["relative_error"] < 1e-10
+    assert ts.match(truth, saved).max_error < 1e-8
+
+
+def test_amino_acids(capsys, shared_data):
+    path = shared_data / "tensors" / "amino_claus.mat"
+    report = decompose(capsys, path, "--out", "r.npz")
+    assert (report["rank"], round(report["fit"], 6)) == (3, 0.974951)
+    concentrations = ts.io.load_tensor(path, variable="y")
+    correlations = np.corrcoef(concentrations.T, ts.io.load("r.npz").factors[0].T)[:3, 3:]
+    assert np.abs(correlations).max(axis=1).min() >= 0.998
+
+
+def test_labels_and_missing_rows_carry_from_table_to_table(capsys, truth, tmp_path):
+    rows = [f"s{i};{j};{k};{value}\n" for (i, j, k), value in np.ndenumerate(truth.to_tensor())]
+    del rows[40::17]
+    (tmp_path / "t.csv").write_text("site;dose;day;y\n" + "".join(rows).replace(".", ","))
+    assert decompose(capsys, "t.csv", "--rank", 3, "--out", "r.CSV")["relative_error"] < 1e-8
+    assert (tmp_path / "r.CSV").read_text().splitlines()[2].startswith("site,s0,")
+
+
+def test_tied_modes_share_a_factor(capsys, truth):
+    noisy = truth.to_tensor() + 1e-4 * np.random.default_rng(0).standard_normal(truth.shape)
+    np.save("t.npy", noisy)
+    decompose(capsys, "t.npy", "--rank", 3, "--symmetric-modes", "0,1", "--out", "r.npz")
+    np.testing.assert_array_equal(*ts.io.load("r.npz").factors[:2])
+
+
+def test_options_reach_the_solver(capsys, monkeypatch, truth):
+    result, calls = ts.decompose(truth.to_tensor()), []
+    monkeypatch.setattr(
+        ts.cp, "decompose", lambda _, rank, **options: calls.append((rank, options)) or result
+    )
+    decompose(capsys, "--symmetric", "t.npz", "--rank=2", "--nonnegative", "--max-seconds=1.5", "--seed=7")
+    assert calls == [(2, {"symmetric": True, "nonnegative": True, "max_seconds": 1.5, "rng": 7})]
+
+
+def test_plain_output(capsys):
+    assert main(["decompose", "t.npz", "--out", "r.mat"]) == 0
+    printed = capsys.readouterr().out
+    assert "5 x 5 x 7" in printed
+    assert printed.endswith("Saved to r.mat\n")
+
+
+@pytest.mark.parametrize(
+    ("argv", "cause"),
+    [
+        ("absent.npy", "absent.npy does not exist"),
+        ("t.npz --variable other", "signal (5 x 5 x 7)"),
+        ("t.npz --rank 0 --out r.npz", "rank is 0"),
+        ("t.npz --rank 1000000000 --out r.npz", "rank"),
+        ("t.npz --out ./t.npz", "is the input file"),
+        # The input is absent too, so these show that the target is checked first.
+        ("absent.npy --out r.xlsx", ".npz, .mat or .csv"),
+        ("absent.npy --out nowhere/r.npz", "folder nowhere does not exist"),
+    ],
+)
+def test_bad_input_is_one_line_and_changes_no_file(capsys, tmp_path, argv, cause):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(["decompose", *argv.split()]) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert cause in printed.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
