@@ -12,6 +12,7 @@ from tensorsmooth.gmm._sources import LARGEST_ORDER, Source
 from tensorsmooth.multilinear.packed import dense_positions, multi_indices, multiplicities, packed_size
 
 _ROUNDING = 1e-10
+_GAP = 4
 _VARIANCE_GRID = np.linspace(0, 1.25, 11)
 
 
@@ -56,17 +57,15 @@ def make_plan(
         mean_variance = variance if isinstance(variance, float) else float(spectrum.mean())
         return Plan(1, 2, axes[:, :0], spectrum[:0], mean_variance, False)
     widest = min(components - 1, int(np.sum(spectrum > _ROUNDING * spectrum[0])))
-    if not any(reach(widest, order) >= components for order in orders):
-        raise _beyond_reach(components, widest, orders)
+    _least_order(components, widest, orders)  # refuses before any pass over the samples
     if isinstance(variance, float):
         noise = variance
     elif widest < len(spectrum):
         noise = max(float(spectrum[widest:].mean()), 0.0)
     else:
         noise = _shared_variance(source, components, axes, spectrum, most_entries)
-    span, chosen = _span_and_order(
-        components, widest, _visible_span(spectrum[:widest], noise, source), orders, source
-    )
+    span = _means_span(spectrum[:widest], noise, components, source)
+    chosen = _least_order(components, span, orders)
     _require_size(span + 1, chosen, most_entries)
     separate = variance is None and chosen == 3 and span < len(spectrum)
     return Plan(components, chosen, axes[:, :span].copy(), np.sqrt(spectrum[:span]), noise, separate)
@@ -88,15 +87,17 @@ def _orders(source: Source, order: int | None) -> range:
     return range(order, order + 1)
 
 
-def _beyond_reach(components: int, span: int, orders: range) -> BeyondReach:
+def _least_order(components: int, span: int, orders: range) -> int:
     enough = [order for order in range(3, LARGEST_ORDER + 1) if reach(span, order) >= components]
+    if allowed := [order for order in enough if order in orders]:
+        return allowed[0]
     cure = (
         f"use moments of order {enough[0]}"
         if enough
         else "ask for fewer, or use MomentGaussianMixture(refine=True)"
     )
     most = max(1, *(reach(span, order) for order in orders))
-    return BeyondReach(
+    raise BeyondReach(
         f"n_components is {components}, but moments up to order {orders[-1]} reach only {most} "
         f"where the means span {span} of the dimensions; {cure}"
     )
@@ -108,26 +109,17 @@ def _require_size(size: int, order: int, most_entries: float) -> None:
     require_room(size, order, packed=False)
 
 
-def _visible_span(spectrum: np.ndarray, noise: float, source: Source) -> int:
-    """How many of the covariance's eigenvalues stand above those that noise alone would give."""
+def _means_span(spectrum: np.ndarray, noise: float, components: int, source: Source) -> int:
+    """How many dimensions the means span: as many as can be, unless clearly fewer."""
     scatter = 2.5 * math.sqrt(len(source.mean) / source.count) + 5 / math.sqrt(source.count)
-    return int(np.sum(spectrum > noise * (1 + scatter) ** 2 + _ROUNDING * spectrum[0]))
-
-
-def _span_and_order(
-    components: int, widest: int, visible: int, orders: range, source: Source
-) -> tuple[int, int]:
-    """Means on a line or a plane span fewer dimensions than their number allows, and need a higher order."""
-    # Noise hides the last few dimensions of generic means, and order 3 serves within Kruskal's bound.
-    if math.isfinite(source.count) and 3 * (visible + 1) >= 2 * components + 2:
-        visible = widest
-    for span in (visible, widest):
-        for order in orders:
-            if reach(span, order) >= components:
-                return span, order
-        if math.isinf(source.count):
-            break
-    raise _beyond_reach(components, visible, orders)
+    blur = noise * ((1 + scatter) ** 2 - 1) + _ROUNDING * spectrum[0]
+    visible = int(np.sum(spectrum - noise > blur))
+    if math.isinf(source.count):
+        return visible
+    # Noise hides the last dimensions of generic means, but those fade out gradually; and a few missing
+    # ones do no harm while Kruskal's condition holds.
+    has_gap = visible > 0 and spectrum[visible - 1] - noise > _GAP * blur
+    return visible if has_gap and 3 * (visible + 1) < 2 * components + 2 else len(spectrum)
 
 
 def _shared_variance(
@@ -144,8 +136,8 @@ def _shared_variance(
     half = next(half for half in range(2, components + 1) if packed_size(dimension + 1, half) > components)
     if 2 * half > source.largest_order:
         raise BeyondReach(
-            f"estimating the variance of {components} components in dimension {dimension} takes moments up to "
-            f"order {2 * half}, and they end at {source.largest_order}; pass the known variance"
+            f"the variance of {components} components in dimension {dimension} takes moments up to "
+            f"order {2 * half} to estimate, and they end at {source.largest_order}; pass the known variance"
         )
     _require_size(dimension + 1, 2 * half, most_entries)
     terms = _hermite.gaussian_terms(source.lifted(axes, scale, 2 * half), dimension, 2 * half)

@@ -127,31 +127,31 @@ def as_variance(variance: Any) -> float | str | None:
 def recover(source: Source, plan: Plan, rng: Seed) -> MomentEstimate:
     if plan.components == 1:
         return MomentEstimate(np.ones(1), source.mean[None], np.array([plan.variance]), 2, 0.0, None)
-    moment, weighted_variances = _noiseless_moment(source, plan)
-    with warnings.catch_warnings(
-        action="ignore", category=UserWarning
-    ):  # `_problem` says it in a mixture's terms
-        found = cp.decompose(
-            unpack(moment, plan.span + 1, plan.order), plan.components, symmetric=True, rng=rng
-        )
-    vectors = found.factors[0]
-    heads = np.where(np.abs(vectors[0]) > _LEAST_WEIGHT, vectors[0], _LEAST_WEIGHT)
-    signs = np.prod([np.sign(np.vecdot(factor.T, vectors.T)) for factor in found.factors], axis=0)
-    weights, inside = found.weights * signs * heads**plan.order, (vectors[1:] / heads).T * plan.deviations
-    variances = np.full(len(weights), plan.variance)
+    moment, weighted_variances = noiseless_moment(source, plan)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `_problem` words them for mixtures
+        found = cp.decompose(moment, plan.components, symmetric=True, rng=rng)
+    heads, offsets = unlift(found.factors[0], plan)
+    weights, variances = found.weights * heads**plan.order, np.full(found.rank, plan.variance)
     if weighted_variances is not None:  # they are Σ λ σ² (1, μ), which is linear in the λ σ²
-        products = np.linalg.lstsq(np.vstack([np.ones(len(weights)), inside.T]), weighted_variances)[0]
+        products = np.linalg.lstsq(np.vstack([np.ones(found.rank), offsets.T]), weighted_variances)[0]
         variances = np.where(products * weights > 0, products / weights, variances)
-    problem = _problem(found, weights, plan)
-    weights = np.maximum(weights, _LEAST_WEIGHT)
-    ranking = np.argsort(-weights)
-    means = source.mean + inside[ranking] @ plan.basis.T
+    problem, ranking = _problem(found, weights, plan), np.argsort(-weights)
+    weights, means = (
+        np.maximum(weights[ranking], _LEAST_WEIGHT),
+        source.mean + offsets[ranking] @ plan.basis.T,
+    )
     return MomentEstimate(
-        weights[ranking] / weights.sum(), means, variances[ranking], plan.order, found.relative_error, problem
+        weights / weights.sum(), means, variances[ranking], plan.order, found.relative_error, problem
     )
 
 
-def _noiseless_moment(source: Source, plan: Plan) -> tuple[np.ndarray, np.ndarray | None]:
+def unlift(vectors: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    """Each column as h (1, μ): the factors h, and the centred means μ in the plan's basis, one per row."""
+    heads = np.where(np.abs(vectors[0]) > _LEAST_WEIGHT, vectors[0], _LEAST_WEIGHT)
+    return heads, (vectors[1:] / heads).T * plan.deviations
+
+
+def noiseless_moment(source: Source, plan: Plan) -> tuple[np.ndarray, np.ndarray | None]:
     """Σ λ (1, μ)^⊗l in whitened coordinates, and Σ λ σ² (1, μ) where the variances may differ."""
     span, order, scale = plan.span, plan.order, float(plan.deviations[0])
     raw = source.lifted(plan.basis, scale, order)
@@ -164,7 +164,8 @@ def _noiseless_moment(source: Source, plan: Plan) -> tuple[np.ndarray, np.ndarra
         weighted_variances = None
         moment = _hermite.add_noise(_hermite.gaussian_terms(raw, span, order), -plan.variance / scale**2)
     stretch = np.r_[1, scale / plan.deviations]
-    return moment * stretch[multi_indices(span + 1, order)].prod(axis=1), weighted_variances
+    whitened = moment * stretch[multi_indices(span + 1, order)].prod(axis=1)
+    return unpack(whitened, span + 1, order), weighted_variances
 
 
 def _problem(found: Any, weights: np.ndarray, plan: Plan) -> str | None:

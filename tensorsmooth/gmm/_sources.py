@@ -33,11 +33,9 @@ class Source(Protocol):
 
 
 class SampleMoments:
-    largest_order = LARGEST_ORDER
-
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: Samples, largest_order: int = LARGEST_ORDER) -> None:
         require_room(samples.dimension, 2, packed=False)
-        self.samples, self.count = samples, samples.count
+        self.samples, self.count, self.largest_order = samples, samples.count, largest_order
         self.mean = self._average(_sum, 0)
         self.covariance = self._average(functools.partial(_scatter, self.mean), 0)
 

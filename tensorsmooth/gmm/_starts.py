@@ -1,17 +1,24 @@
 """Starts for EM, as statistics: from moments, and from k-means++."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import prepare
+from tensorsmooth.cp._refine import LOOSE
+from tensorsmooth.cp._search import fit_afresh
 from tensorsmooth.gmm._plan import BeyondReach, make_plan
-from tensorsmooth.gmm._recover import recover
+from tensorsmooth.gmm._recover import noiseless_moment, unlift
 from tensorsmooth.gmm._samples import Samples
-from tensorsmooth.gmm._sources import SampleMoments
+from tensorsmooth.gmm._sources import LARGEST_ORDER, SampleMoments
 from tensorsmooth.gmm._table import Table
 
 _MOST_DIMENSIONS = 2000
 _MOST_ENTRIES = 2e6
+_START_ORDER = 5
+_DECOMPOSITION_STEPS = 12
 _LLOYD_STEPS = 4
 _LEAST_SHARE = 1e-80
 
@@ -20,21 +27,41 @@ def moment_start(
     table: Table, components: int, variance: float | str | None, order: int | None, rng: np.random.Generator
 ) -> np.ndarray | None:
     """The rows nearest to each mean of the moment estimate; None if that is out of reach or too costly."""
+    if components == 1:
+        return table.features.collect(table.weights[None])
     if table.family.dimension > _MOST_DIMENSIONS:
         return None
     points = table.centred if isinstance(variance, float) else table.standardised
-    source = SampleMoments(Samples(points, table.weights, 1.0, table.count))
+    source = SampleMoments(
+        Samples(points, table.weights, 1.0, table.count), LARGEST_ORDER if order else _START_ORDER
+    )
     try:
         plan = make_plan(
             source, components, variance, order, most_entries=math.inf if order else _MOST_ENTRIES
         )
-        means = recover(source, plan, rng).means
     except BeyondReach:
         if order:
             raise
         return None
-    # Where the moments hold too few components, the spare ones start as copies, which repair then moves.
-    return _collect(table, _nearest(points, np.resize(means, (components, points.shape[1]))))
+    means = (
+        source.mean
+        + unlift(_rough_factor(noiseless_moment(source, plan)[0], components, rng), plan)[1] @ plan.basis.T
+    )
+    return _collect(table, _nearest(points, means))
+
+
+class _Brief(Budget):
+    """Limits each loop's steps rather than the time, so that the clock cannot change a fit."""
+
+    def steps(self, count: int, note: str) -> Iterator[int]:
+        return super().steps(min(count, _DECOMPOSITION_STEPS), note)
+
+
+def _rough_factor(moment: np.ndarray, rank: int, rng: np.random.Generator) -> np.ndarray:
+    """The first fit of `decompose`, without its restarts: data that is no mixture would use them all up."""
+    problem = prepare(moment, rng, symmetric=True, nonnegative=False, mask=None)
+    budget = _Brief(math.inf, lambda count=1, note=None: None)
+    return fit_afresh(problem, rank, rng, budget, tolerance=LOOSE).model.factors[0]
 
 
 def kmeans_starts(table: Table, components: int, count: int, rng: np.random.Generator) -> np.ndarray:

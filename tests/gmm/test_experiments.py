@@ -14,7 +14,7 @@ def test_a_missing_estimate_is_an_infinite_error():
     assert gmm.recovery_error([[0], [1]], [[0]]) == np.inf
 
 
-@pytest.mark.parametrize("axis", [{"rho": [0.15, 1.0], "base": "equal"}, {"separation": [0.7, 5]}])
+@pytest.mark.parametrize("axis", [{"rho": [0.15, 1.0], "base": "equal"}, {"separation": [0.4, 5]}])
 def test_the_error_falls_as_the_means_move_apart(axis):
     table = gmm.error_sweep(4, 3, n_samples=3000, trials=7, rng=0, **axis)
     assert (table.low <= table.error).all()

@@ -20,7 +20,7 @@ SPECIAL_MEANS = {
 def planted(dimension, components, seed=0):
     rng = np.random.default_rng(seed)
     weights = np.sort(rng.uniform(1, 4, components))[::-1]
-    return weights / weights.sum(), gmm.smoothed_means(dimension, components, separation=4, rng=rng)
+    return weights / weights.sum(), gmm.smoothed_means(dimension, components, separation=4, rho=0.3, rng=rng)
 
 
 def exact_moments(weights, means, order, **options):
@@ -110,6 +110,13 @@ def test_shifts_and_scales_carry_over():
     plain, moved = gmm.from_moments(rows, 5), gmm.from_moments(1e-5 * rows + 1, 5)
     np.testing.assert_allclose(1e5 * (moved.means - 1), plain.means, atol=1e-4)
     np.testing.assert_allclose(1e10 * moved.variances, plain.variances, atol=1e-4)
+
+
+def test_a_moment_that_other_mixtures_share_is_flagged():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 10)
+    on_a_circle = 4 * np.column_stack([np.cos(angles), np.sin(angles)])
+    with pytest.warns(UserWarning, match="not to be trusted"):
+        gmm.from_moments(exact_moments(np.full(10, 0.1), on_a_circle, 7), 10, variance=1)
 
 
 def test_too_many_components_are_flagged():
