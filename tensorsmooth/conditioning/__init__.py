@@ -1,4 +1,6 @@
-"""How robustly independent a set of vectors is: σ_min, leave-one-out distances and echelon bases."""
+"""How robustly independent a set of vectors is: σ_min, leave-one-out distances, echelon bases,
+and the condition number and uniqueness of a decomposition.
+"""
 
 from tensorsmooth.conditioning._independence import (
     Independence,
@@ -7,11 +9,15 @@ from tensorsmooth.conditioning._independence import (
     leave_one_out_distances,
     sigma_min,
 )
+from tensorsmooth.conditioning._sensitivity import condition_number
 from tensorsmooth.conditioning._subspaces import EchelonBasis, echelon_basis, matrix_echelon_basis, project
+from tensorsmooth.conditioning._uniqueness import Uniqueness, uniqueness
 
 __all__ = [
     "EchelonBasis",
     "Independence",
+    "Uniqueness",
+    "condition_number",
     "echelon_basis",
     "independence",
     "leave_one_out_distance",
@@ -19,4 +25,5 @@ __all__ = [
     "matrix_echelon_basis",
     "project",
     "sigma_min",
+    "uniqueness",
 ]

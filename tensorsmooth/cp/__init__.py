@@ -1,7 +1,8 @@
-"""CP decomposition: the one call, Jennrich's algorithm alone, and the evidence for a rank."""
+"""CP decomposition: the one call, Jennrich's algorithm alone, the evidence for a rank, and trust."""
 
 from tensorsmooth.cp._choice import RankChoice, RankScan
 from tensorsmooth.cp._decompose import decompose
+from tensorsmooth.cp._diagnose import diagnose
 from tensorsmooth.cp._jennrich import HypothesisError, jennrich
 from tensorsmooth.cp._plan import Plan, plan
 from tensorsmooth.cp._result import Decomposition
@@ -14,6 +15,7 @@ __all__ = [
     "RankChoice",
     "RankScan",
     "decompose",
+    "diagnose",
     "jennrich",
     "plan",
     "scan_ranks",

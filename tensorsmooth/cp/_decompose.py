@@ -1,14 +1,16 @@
 """The one call: choose a route, follow it, and say how it ended."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
 from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
+from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._problem import prepare
-from tensorsmooth.cp._result import Decomposition
+from tensorsmooth.cp._result import Decomposition, mixable_pair
 from tensorsmooth.cp._routes import solve
 
 
@@ -53,7 +55,8 @@ def decompose(
     Returns
     -------
     Decomposition
-        Unpacks as ``(weights, factors)``, in the tensor's library, device and precision.
+        Unpacks as ``(weights, factors)``, in the tensor's library, device and precision. `unique`,
+        `condition_number` and `component_errors` say how far to trust it, and are computed on first use.
 
     Raises
     ------
@@ -77,10 +80,9 @@ def decompose(
         else:
             outcome = solve(problem, rank, generator, budget)
             status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
-            result, remarks = (
-                finish(problem, outcome.fit, status, outcome.route, outcome.choice),
-                outcome.remarks,
-            )
+            result = finish(problem, outcome.fit, status, outcome.route, outcome.choice)
+            result = replace(result, misfit=misfit(problem, outcome.fit, status) / problem.tensor.scale)
+            remarks = outcome.remarks
     for message in (*remarks, *_warnings(result, rank)):
         warnings.warn(message, stacklevel=2)
     return result
@@ -99,4 +101,5 @@ def _warnings(result: Decomposition, rank: int | None) -> list[str]:
             f"the fit of rank {result.rank} is degenerate: components grow without bound and cancel, so a best "
             "fit may not exist; try another rank, or nonnegative=True"
         ]
-    return []
+    pair = mixable_pair(result)
+    return [] if pair is None else [f"the decomposition may not be unique: {pair}"]

@@ -1,15 +1,22 @@
-"""What `decompose` and `jennrich` return."""
+"""What `decompose`, `jennrich` and `diagnose` return."""
 
+import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array
+from tensorsmooth._base.arrays import Array, double, epsilon, to_host
+from tensorsmooth._base.linalg import unit_columns
 from tensorsmooth._base.results import format_summary, plural
+from tensorsmooth.conditioning._sensitivity import Sensitivity, is_small, sensitivity
+from tensorsmooth.conditioning._uniqueness import Terms, Uniqueness, judge, parallel_pair
 from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels
 from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import distinct_entries
+from tensorsmooth.multilinear._tangent import parameter_count
 
 STATUSES = {
     "exact": "the model reproduces the tensor to rounding",
@@ -20,6 +27,10 @@ STATUSES = {
     "timed out": "the best fit when max_seconds ran out",
     "unrefined": "not refined to a least-squares optimum",
 }
+SWAMPED = 0.3
+"""The angle beyond which a component says little, and a first-order estimate of its error no more."""
+
+_QUICK_RANK = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +66,9 @@ class Decomposition(Model):
         The evidence for the rank, or None if it was given.
     labels
         The labels of a `LabelledTensor`, or None.
+    misfit
+        The norm of the part of the residual that cannot be put down to white noise. At a confirmed optimum
+        that is its strongest pattern, and otherwise all of it. None if the residual was not examined.
     """
 
     relative_error: float
@@ -67,6 +81,7 @@ class Decomposition(Model):
     observed: Array | None = None
     rank_choice: RankChoice | None = None
     labels: Labels | None = None
+    misfit: float | None = None
 
     @property
     def converged(self) -> bool:
@@ -82,16 +97,125 @@ class Decomposition(Model):
         """The share of the tensor's squared norm that the model explains."""
         return 1 - self.relative_error**2
 
+    @property
+    def unique(self) -> bool | None:
+        """True if a condition proves that no other model of this rank gives the same tensor, False if one does,
+        and None if that is undecided. `uniqueness` gives the reason."""
+        return self.uniqueness.unique
+
+    @functools.cached_property
+    def uniqueness(self) -> Uniqueness:
+        """The condition that was checked, and its margin. It must hold by more than the errors could change."""
+        verdict = judge(self._terms())
+        if verdict.unique is False and self.nonnegative:
+            return Uniqueness(None, f"{verdict.condition}, unless non-negativity prevents it")
+        if verdict.unique and not self.supported.all():
+            return Uniqueness(None, "noise could explain some of the components")
+        if verdict.unique and self.observed is not None and math.isinf(self.condition_number):
+            return Uniqueness(None, "too few entries are observed to fix the components")
+        return verdict
+
+    @property
+    def condition_number(self) -> float:
+        """The most that the terms can move, in Frobenius norm, for a unit change in the observed entries.
+
+        It is infinite where they can move and change nothing. It is computed on first use: exactly for small
+        models, and to a few percent for large ones.
+        """
+        return self._sensitivity.condition_number
+
+    @property
+    def component_errors(self) -> np.ndarray:
+        """For each component, the estimated angle in radians between its least certain vector and the truth.
+
+        It is the root mean square effect of noise of deviation `noise_level`, together with the worst effect
+        of an error of norm `misfit`. A component that the data does not determine gets π/2.
+        """
+        angles, terms = self._sensitivity.angles, self._terms()
+        noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
+        with np.errstate(all="ignore"):
+            worst = self._misfit * np.minimum(angles, self.condition_number)
+            errors = np.hypot(noise * angles, worst) / terms.sizes + terms.precision
+        return np.where(self.supported & (errors < math.pi / 2), errors, math.pi / 2)
+
+    @property
+    def swamped(self) -> np.ndarray:
+        """For each component, whether its error may be 0.3 radians or more, so that it should not be read."""
+        return self.component_errors >= SWAMPED
+
+    @functools.cached_property
+    def _sensitivity(self) -> Sensitivity:
+        return sensitivity([unit_columns(double(f)) for f in self.factors], self.ties, self.observed)
+
+    @functools.cached_property
+    def _observed_fraction(self) -> float:
+        return 1.0 if self.observed is None else float(to_host(self.observed).mean())
+
+    @property
+    def _spare_entries(self) -> float:
+        observations = distinct_entries(self.shape, self.ties) * self._observed_fraction
+        return max(1.0, observations - parameter_count(self.shape, self.ties, self.rank))
+
+    @property
+    def _misfit(self) -> float:
+        if self.misfit is not None:
+            return self.misfit
+        repeats = math.prod(self.shape) / distinct_entries(self.shape, self.ties)
+        return self.noise_level * math.sqrt(self._spare_entries * repeats)
+
+    def _terms(self) -> Terms:
+        factors, root = [double(to_host(f)) for f in self.factors], math.sqrt(self._observed_fraction)
+        precision = epsilon(self.weights)
+        return Terms(
+            np.abs(double(to_host(self.weights))),
+            factors if precision < 1e-10 else [unit_columns(factor) for factor in factors],
+            self.ties,
+            precision,
+            self.noise_level / root,
+            self._misfit / root,
+        )
+
+    def _trust(self) -> dict[str, str | None]:
+        """The figures that are known or quick to compute, and how to get the others."""
+        known, complete = vars(self), self.observed is None
+        has_errors = "_sensitivity" in known or is_small(self.shape, self.ties, self.rank, complete=complete)
+        if "uniqueness" in known or (self.rank <= _QUICK_RANK and (complete or has_errors)):
+            facts: dict[str, str | None] = {"unique": self.uniqueness.describe()}
+        else:
+            facts = {"unique": "not checked yet; read `unique`"}
+        if not has_errors:
+            return facts | {"errors": "not computed yet; read `component_errors` or `condition_number`"}
+        errors, lost = self.component_errors, np.flatnonzero(self.swamped & self.supported)
+        is_noise = self.status == "exact" or self._misfit == 0
+        cause = "" if is_noise else "; widened, as the residual may not be noise"
+        return facts | {
+            "condition number": f"{self.condition_number:.3g}",
+            "errors": f"about {np.median(errors):.1g} radians, at most {errors.max():.1g}{cause}",
+            "swamped": f"{_listed(lost)}, which the data does not pin down" if lost.size else None,
+        }
+
     def summary(self) -> str:
         tied = [group for group in self.ties if len(group) > 1]
-        doubtful = np.flatnonzero(~self.supported).tolist()
+        doubtful = np.flatnonzero(~self.supported)
         facts = {
             "status": f"{self.status}: {STATUSES[self.status]}",
             "rank": self.rank_choice and self.rank_choice.describe(),
             "fit": f"{self.fit:.6f} (relative error {self.relative_error:.3g})",
             "route": self.route,
             "symmetric in": ", ".join(f"modes {group}" for group in tied) or None,
-            "not supported": f"components {doubtful}, which noise could explain" if doubtful else None,
+            "not supported": f"{_listed(doubtful)}, which noise could explain" if doubtful.size else None,
+            **(self._trust() if self.rank else {}),
         }
         title = f"Decomposition of a {' x '.join(map(str, self.shape))} tensor into {plural(self.rank, 'component')}"
         return format_summary(title, facts)
+
+
+def mixable_pair(result: Decomposition) -> str | None:
+    """In words, two components that can be mixed, if there are any. This costs far less than `unique`."""
+    pair = parallel_pair(result._terms())
+    return pair and pair.condition
+
+
+def _listed(components: np.ndarray) -> str:
+    more = f" and {len(components) - 12} more" if len(components) > 12 else ""
+    return f"components {components[:12].tolist()}{more}"

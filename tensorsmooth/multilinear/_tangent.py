@@ -18,15 +18,19 @@ from tensorsmooth.multilinear._symmetry import tie_of_mode
 
 # Products of all cosines but one come from a division, so no cosine may be smaller than this.
 _SMALLEST_COSINE = 1e-9
+_SMALLEST_PRECISE_COSINE = 1e-17
 
 
 class Tangent:
     """The tangent space at unit `factors`, one per mode and equal within each group of `ties`.
 
-    `observed` is 1 on the entries that count and 0 elsewhere, in the factors' data type.
+    `observed` is 1 on the entries that count and 0 elsewhere, in the factors' data type. Where two vectors
+    are nearly orthogonal, `normal` keeps seven digits, or with `precise` all of them at some cost in time.
     """
 
-    def __init__(self, factors: Sequence[Array], ties: Groups, observed: Array | None = None) -> None:
+    def __init__(
+        self, factors: Sequence[Array], ties: Groups, observed: Array | None = None, *, precise: bool = False
+    ) -> None:
         self.xp = xp = namespace(factors[0])
         self.factors, self.ties, self.observed = list(factors), ties, observed
         self.shape = tuple(factor.shape[0] for factor in factors)
@@ -34,7 +38,9 @@ class Tangent:
         self.powers = like([[[len(group)]] for group in ties], factors[0])
         self.points = self.stack([factors[group[0]] for group in ties])
         cosines = self.points.mT @ conj(self.points)
-        cosines[xp.abs(cosines) < _SMALLEST_COSINE] = _SMALLEST_COSINE
+        smallest = _SMALLEST_PRECISE_COSINE if precise else _SMALLEST_COSINE
+        cosines[xp.abs(cosines) < smallest] = smallest
+        self._other_modes = self.powers[:, :, 0].mT - eye_like(len(ties), cosines) if precise else None
         self.gram = entrywise_product(cosines[tie, ...] for tie in tie_of_mode(ties))
         """The inner products of the unit terms, transposed."""
         self._secants = 1 / cosines
@@ -59,7 +65,9 @@ class Tangent:
         return self.stack([sum((per_mode[m] for m in group[1:]), per_mode[group[0]]) for group in self.ties])
 
     def normal(self, vector: Array) -> Array:
-        """JᴴJ times a tangent vector: O(l d r²) operations, or those of a pass where entries are missing."""
+        """JᴴJ times a tangent vector, or each of a batch: O(l d r²), or a pass where entries are missing."""
+        if self.observed is not None and vector.ndim > 3:
+            return self.xp.stack([self.normal(vector[member, ...]) for member in range(vector.shape[0])])
         if self.observed is not None:
             change = self.derivative(vector)
             change *= self.observed
@@ -67,7 +75,12 @@ class Tangent:
         # By the product rule, the change of a Hadamard product of cosines is a sum of relative changes.
         relative = vector.mT @ conj(self.points)
         relative *= self._secants
-        relative -= self.xp.sum(relative * self.powers if self.is_tied else relative, axis=0)
+        if self._other_modes is None:
+            changes = relative * self.powers if self.is_tied else relative
+            relative -= self.xp.sum(changes, axis=-3, keepdims=True)
+        else:  # a mode's own change can be huge, and taking it out of the sum again would cancel
+            sums = -self._other_modes @ self.xp.reshape(relative, (*relative.shape[:-2], -1))
+            relative = self.xp.reshape(sums, relative.shape)
         relative *= self.mode_grams
         product = vector @ self.mode_grams - self.points @ relative
         return product * self.powers if self.is_tied else product

@@ -1,0 +1,191 @@
+"""Whether a sum of rank-one terms is the only one of its length, up to order and scaling."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import epsilon, to_host
+from tensorsmooth._base.linalg import column_norms, gram
+from tensorsmooth._base.results import Result, format_summary
+from tensorsmooth.conditioning._independence import leave_one_out_distances
+from tensorsmooth.conditioning._kruskal import Certificate, Modes, kruskal_certificate
+from tensorsmooth.conditioning._units import unit_terms
+from tensorsmooth.multilinear._flatten import Groups, other_modes
+from tensorsmooth.multilinear._model import as_model
+from tensorsmooth.multilinear._symmetry import distinct_entries, tie_of_mode, untied
+from tensorsmooth.multilinear._tangent import parameter_count
+
+_DEVIATIONS = 4
+"""Noise in n dimensions is taken to stay within √n plus this many deviations."""
+_WIDEST_PARALLEL = 0.3
+_MOST_PAIRS = 10**4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Uniqueness(Result):
+    """Whether a decomposition is unique, and why.
+
+    Attributes
+    ----------
+    unique
+        True if `condition` proves it, False if it disproves it, and None if the question stays open.
+    condition
+        What was found, in words.
+    margin
+        Where `unique` is True, the least σ_min over the sets of unit columns that the condition needs to be
+        independent, from 0 to 1. Otherwise 0.
+    """
+
+    unique: bool | None
+    condition: str
+    margin: float = 0.0
+
+    def describe(self) -> str:
+        """The verdict and its reason, in one line."""
+        verdict = {True: "yes", False: "no", None: "undecided"}[self.unique]
+        return f"{verdict}: {self.condition}" + (f" (margin {self.margin:.2g})" if self.unique else "")
+
+    def summary(self) -> str:
+        return format_summary("Uniqueness", {"unique": self.describe()})
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Unit factors and the weights' magnitudes, on the host, and what is uncertain about their sum."""
+
+    sizes: np.ndarray
+    factors: Sequence[np.ndarray]
+    ties: Groups
+    precision: float
+    noise: float = 0.0
+    """The deviation of each entry."""
+    misfit: float = 0.0
+    """The norm of an error that may point anywhere."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(factor.shape[0] for factor in self.factors)
+
+    @property
+    def resolution(self) -> float:
+        """An angle that is zero to working precision."""
+        return self.precision ** (2 / 3)
+
+    def noise_reach(self, dimensions: int) -> float:
+        return self.noise * (math.sqrt(dimensions) + _DEVIATIONS)
+
+
+def uniqueness(model: Any) -> Uniqueness:
+    """Decide whether no other sum of as many rank-one terms gives the same tensor.
+
+    Jennrich's condition or Kruskal's, on some flattening, proves it. Two terms that are parallel in all modes
+    but two, a dependent Khatri-Rao product of all factors but one, or more parameters than entries disprove it.
+    The cost is O(l r³), and at most about a second more for Kruskal's subsets of columns.
+
+    Parameters
+    ----------
+    model
+        A pair ``(weights, factors)`` with three or more factors, taken as exact.
+
+    Examples
+    --------
+    >>> uniqueness((None, [np.eye(2), np.eye(2), np.ones((3, 2))]))
+    Uniqueness
+      unique  no: components 0 and 1 are parallel in mode 2, so they can be mixed
+    """
+    given = as_model(model, "model")
+    weights, factors = unit_terms(given, "model")
+    precision = max(epsilon(factor) for factor in given.factors)
+    return judge(Terms(np.abs(weights), [to_host(f) for f in factors], untied(len(factors)), precision))
+
+
+def judge(terms: Terms) -> Uniqueness:
+    shape, rank = terms.shape, len(terms.sizes)
+    if not terms.sizes.all():
+        return Uniqueness(False, f"component {terms.sizes.argmin()} is zero")
+    if rank < 2:
+        return Uniqueness(True, "there are no two components to mix", 1.0)
+    if sum(size > 1 for size in shape) < 3:
+        return Uniqueness(False, "the tensor is a matrix, whose components can be mixed")
+    if parameter_count(shape, terms.ties, rank) > distinct_entries(shape, terms.ties):
+        return Uniqueness(False, "the model has more parameters than the tensor has entries")
+    if (pair := parallel_pair(terms)) is not None:
+        return pair
+    # What is left of each term once the others have made up for it by changing one mode.
+    strengths = []
+    for group in terms.ties:
+        others = other_modes(group[:1], len(shape))
+        distances = leave_one_out_distances(*(terms.factors[mode] for mode in others))
+        if not distances.all():
+            verdict = False if len(group) == 1 else None
+            return Uniqueness(verdict, f"without mode {group[0]}, the components are linearly dependent")
+        strengths.append(float(np.min(distances * terms.sizes)))
+    by_mode = [strengths[tie] for tie in tie_of_mode(terms.ties)]
+
+    def doubt(modes: Modes, k: int) -> float:
+        """The σ_min that errors could give to k dependent columns."""
+        free = min(sum(shape[m] for m in modes), math.prod(shape[m] for m in modes) - k + 1)
+        return (terms.noise_reach(free) + terms.misfit) / min(by_mode[m] for m in modes) + 100 * terms.precision
+
+    certificate = kruskal_certificate(terms.factors, terms.ties, doubt)
+    if certificate is None:
+        return Uniqueness(None, "neither Jennrich's condition nor Kruskal's could be confirmed")
+    return Uniqueness(True, _in_words(certificate, rank), certificate.margin)
+
+
+def _in_words(certificate: Certificate, rank: int) -> str:
+    groups, k_ranks, _ = certificate
+    if k_ranks[:2] == (rank, rank):
+        return f"Jennrich's condition holds on modes {groups}"
+    return f"Kruskal's condition holds on modes {groups}, with k-ranks of at least {k_ranks}"
+
+
+def parallel_pair(terms: Terms) -> Uniqueness | None:
+    """The verdict if two terms are parallel in all modes but two, exactly or within the noise: O(d r²).
+
+    Such a pair sums to a matrix of rank two times fixed vectors, and a matrix has many decompositions.
+    """
+    modes = [mode for mode, size in enumerate(terms.shape) if size > 1]
+    if len(modes) < 3 or len(terms.sizes) < 2 or not terms.sizes.all():
+        return None
+    first, second = _close_pairs(terms, modes[:3])
+    if not first.size:
+        return None
+    sines = np.array([_sines(terms.factors[m][:, first], terms.factors[m][:, second]) for m in modes])
+    # The pair's unfolding along a mode has about this second singular value, times the mode's sine.
+    squares = sines**2
+    elsewhere = np.sqrt([np.minimum(1, np.delete(squares, m, 0).sum(axis=0)) for m in range(len(modes))])
+    smaller, larger = np.sort([terms.sizes[first], terms.sizes[second]], axis=0)
+    strengths = elsewhere * smaller / np.hypot(1, smaller / larger)
+    reaches = np.array([[terms.noise_reach(terms.shape[mode])] for mode in modes])
+    exactly = sines <= terms.resolution
+    nearly = (sines < _WIDEST_PARALLEL) & (sines * strengths < reaches) | (sines < 100 * terms.resolution)
+    for verdict, is_parallel in ((False, exactly), (None, nearly)):
+        for pair in np.flatnonzero(is_parallel.sum(axis=0) >= len(modes) - 2)[:1]:
+            where = tuple(np.array(modes)[is_parallel[:, pair]].tolist())
+            named = f"mode {where[0]}" if len(where) == 1 else f"modes {where}"
+            outcome = "so they can be mixed" if verdict is False else "as far as the data can tell"
+            return Uniqueness(
+                verdict, f"components {first[pair]} and {second[pair]} are parallel in {named}, {outcome}"
+            )
+    return None
+
+
+def _close_pairs(terms: Terms, modes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that may be parallel in one of three modes, as every pair that can be mixed is."""
+    blur = 10 * terms.noise_reach(max(terms.shape)) / float(terms.sizes.min())
+    widest = min(_WIDEST_PARALLEL, blur + 100 * terms.resolution + 1e-6)
+    cosines = np.abs(gram(terms.factors[modes[0]]))
+    for mode in modes[1:]:
+        np.maximum(cosines, np.abs(gram(terms.factors[mode])), out=cosines)
+    first, second = np.divmod(np.flatnonzero(cosines > math.sqrt(1 - widest**2)), len(cosines))
+    first, second = first[first < second], second[first < second]
+    closest = np.argsort(-cosines[first, second], kind="stable")[:_MOST_PAIRS]
+    return first[closest], second[closest]
+
+
+def _sines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return column_norms(left - right * np.sum(right.conj() * left, axis=0))

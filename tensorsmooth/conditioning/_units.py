@@ -1,0 +1,26 @@
+"""Anyone's model as unit vectors in double precision, whatever the scale of its factors."""
+
+import numpy as np
+
+from tensorsmooth._base.arrays import double, like, namespace, to_host
+from tensorsmooth.conditioning._inputs import in_common_type, split_lengths
+from tensorsmooth.multilinear._model import Model
+
+
+def unit_terms(model: Model, name: str) -> Model:
+    """The same terms with unit columns, and weights on the host. A zero vector gives its term weight 0."""
+    if len(model.shape) < 3 or 0 in model.shape:
+        raise ValueError(f"{name} has shape {model.shape}; give three or more factors, none of them empty")
+    factors = [double(factor) for factor in in_common_type(model.factors)]
+    weights, units, log_lengths = double(to_host(model.weights)), [], np.zeros(model.rank)
+    for factor in factors:
+        xp = namespace(factor)
+        unit, logs = split_lengths(factor)
+        is_zero = to_host(xp.all(unit == 0, axis=0))
+        units.append(unit + like(is_zero / np.sqrt(factor.shape[0]), unit))
+        weights, log_lengths = weights * ~is_zero, log_lengths + to_host(logs)
+    with np.errstate(over="ignore", invalid="ignore"):
+        weights = weights * np.exp(log_lengths / 2) * np.exp(log_lengths / 2)
+    if not np.isfinite(weights).all():
+        raise ValueError(f"the terms of {name} overflow double precision; scale its factors down")
+    return Model(weights, units)
