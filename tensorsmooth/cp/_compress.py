@@ -41,6 +41,8 @@ def compress(
 def leading_basis(tensor: Blocked, mode: int, size: int, rng: np.random.Generator) -> Array:
     """An orthonormal basis of the `size` leading directions of one mode."""
     xp, shape = namespace(tensor.prototype), tensor.shape
+    if size * shape[mode] >= math.prod(shape) and not tensor.is_large:  # as many directions as fibres
+        return xp.linalg.qr(unfold(tensor.load(), [mode]))[0]
     if shape[mode] <= max(8 * size, 64) and not tensor.is_large:
         return leading_directions(unfold(tensor.load(), [mode]), size)[0]
     # A long mode: randomised subspace iteration, in three passes.

@@ -55,6 +55,12 @@ class Problem:
         return self.tensor.shape
 
     @property
+    def is_plain(self) -> bool:
+        """Whether each factor, given the others, solves an ordinary least-squares problem in memory."""
+        is_free = not self.nonnegative and len(self.ties) == len(self.shape)
+        return is_free and self.observed is None and not self.tensor.is_large
+
+    @property
     def rounding_loss(self) -> float:
         """A squared residual that rounding alone explains."""
         return self.energy * max(1000 * _DOUBLE_EPSILON, 2 * self.precision) ** 2

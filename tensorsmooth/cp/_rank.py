@@ -13,7 +13,7 @@ from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._repair import is_exact, pruned, residual_terms, significant
 from tensorsmooth.cp._scan import COLLAPSE, scan
 from tensorsmooth.cp._search import filled, fit_afresh, packed_flattening
-from tensorsmooth.cp._settle import Verdict, settle, stands_clear
+from tensorsmooth.cp._settle import Verdict, first_fit, settle, stands_clear
 from tensorsmooth.cp._terms import joined, no_terms
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._tangent import parameter_count
@@ -54,7 +54,7 @@ def find_rank(problem: Problem, rng: np.random.Generator, budget: Budget) -> tup
     falls = spectrum[1 : max(2, signal - 1)] / spectrum[2 : max(3, signal)] if signal > 2 else np.zeros(1)
     if falls.max() > COLLAPSE:
         rank, table = int(np.argmax(falls)) + 2, None
-        fit = fit_afresh(problem, rank, rng, budget)
+        fit = first_fit(problem, rank, rng, budget)
         reason = f"a flattening's singular values fall {falls.max():.0f}-fold after the first {rank}"
     else:
         table, fit = scan(problem, rng, budget)

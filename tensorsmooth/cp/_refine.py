@@ -7,16 +7,18 @@ from tensorsmooth._base.arrays import Array, cast, namespace
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.cp._terms import normalised, term_gram
 from tensorsmooth.multilinear._contract import residual_correlations
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
-TIGHT = 1e-7
-"""A fit is stationary when a full step would gain less than this share of the loss."""
+TIGHT = 1e-6
+"""A fit is stationary when all further steps would gain less than this share of the loss."""
 LOOSE = 1e-3
 
+_SHORT_STEP = 0.01
 _DIVERGED = 1e3
 _CANCELLING = 10.0
 _LEAST_DAMPING = 1e-14
@@ -49,41 +51,65 @@ class _Point:
 
 
 def refine(
-    problem: Problem, model: Model, budget: Budget, *, tolerance: float = TIGHT, max_steps: int = 300
+    problem: Problem,
+    model: Model,
+    budget: Budget,
+    *,
+    tolerance: float = TIGHT,
+    max_steps: int = 200,
+    goal: float = math.inf,
 ) -> Fit:
-    """Levenberg-Marquardt from `model`. Each step costs one pass over the tensor."""
+    """Levenberg-Marquardt from `model`, given up early once the loss is not heading below `goal`."""
     if model.rank == 0:
         return Fit(model, problem.energy, stationary=True)
-    point = _evaluate(problem, _feasible(problem, model), math.inf)
+    point = _evaluate(problem, _feasible(problem, model), goal)
     coverage = _coverage(problem, point.tangent)
-    caution, growth, stationary, accuracy = 0.1, 2.0, False, 0.1
-    for _ in budget.steps(max_steps, f"refining rank {model.rank}"):
+    caution, growth, stationary, is_linear, last_fall = 0.03, 2.0, False, False, math.inf
+    for count in budget.steps(max_steps, f"refining rank {model.rank}") if max_steps else ():
         if point.loss <= 0.01 * problem.rounding_loss or cancellation(problem, point.model) > _DIVERGED:
             break
         # The curvature that Gauss-Newton neglects is about |residual| / |weight| for each term.
         weights = _nonzero(point.model.weights, point.loss)
         damping = caution * math.sqrt(point.loss) / abs(weights) + _LEAST_DAMPING
-        step, promised = _step(problem, point, weights, damping, coverage, accuracy)
-        negligible = 0 <= promised <= max(tolerance * point.loss, point.blur)
-        if negligible and growth == 2 and inner(step, damping * step) > 0.2 * promised and caution > 1e-9:
+        step, promised = _step(problem, point, weights, damping, coverage, 0.02 if is_linear else 0.1)
+        remaining = promised / (1 - min(promised / last_fall, 0.95))  # as a geometric series
+        if promised >= 0 and (remaining <= tolerance * point.loss or promised <= point.blur):
+            stationary = growth > 2 or caution < 1e-9 or inner(step, damping * step) <= 0.2 * promised
+            if stationary:
+                break
             caution /= 100  # the step is short only because it is damped
             continue
-        if negligible:
-            stationary = True
+        if count > 2 and point.loss - 10 * max(remaining, last_fall) > goal:
             break
-        moved = [
-            f + x / weights for f, x in zip(point.model.factors, point.tangent.unstack(step), strict=True)
-        ]
-        moved = [moved[group[0]] for mode in range(len(moved)) for group in problem.ties if mode in group]
-        trial = _evaluate(problem, _feasible(problem, normalised(moved, problem.ties, weights)), point.loss)
+        moved = _moved(problem, point, step / weights, weights)
+        if not is_linear and (
+            count > 0 or inner(step / weights, step / weights) > _SHORT_STEP**2 * model.rank
+        ):
+            moved = _swept(problem, moved)
+        trial = _evaluate(problem, moved, point.loss - promised)
         gain = (point.loss - trial.loss) / promised if promised > 0 else -1.0
+        is_linear = abs(gain - 1) < 0.1 and float(point.tangent.xp.max(abs(step / weights))) < 5 * _SHORT_STEP
         if gain > 0:
-            accuracy = 0.03 if gain > 0.9 else 0.1
-            point, caution, growth = trial, caution * max(0.1, 1 - (2 * min(gain, 1) - 1) ** 3), 2.0
+            last_fall, point, growth = point.loss - trial.loss, trial, 2.0
+            caution *= max(0.1 if is_linear else 0.25, 1 - (2 * min(gain, 1) - 1) ** 3)
         else:
             caution, growth = max(caution, 1e-4) * 2 * growth, 2 * growth
         del trial
     return _finished(problem, point, stationary)
+
+
+def _moved(problem: Problem, point: _Point, turns: Array, weights: Array) -> Model:
+    tangent = point.tangent
+    return _feasible(problem, normalised(tangent.unstack(tangent.points + turns), problem.ties, weights))
+
+
+def _swept(problem: Problem, model: Model) -> Model:
+    """One sweep of alternating least squares, which brings a straight step back into a curved valley."""
+    if not problem.is_plain:
+        return model
+    sweeper = Sweeper(problem.tensor.load(), model.factors, ridge=_LEAST_DAMPING * model.rank)
+    sweeper.sweep()
+    return normalised(sweeper.scaled_factors, problem.ties)
 
 
 def _finished(problem: Problem, point: _Point, stationary: bool) -> Fit:

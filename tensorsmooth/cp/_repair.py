@@ -4,22 +4,20 @@ import math
 
 import numpy as np
 
-from tensorsmooth._base.arrays import cast, eye_like, like, single, to_host
+from tensorsmooth._base.arrays import cast, eye_like, single, to_host
 from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._alternate import Sweeper
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._compress import leading_basis
+from tensorsmooth.cp._elimination import term_costs, without_weakest
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._search import weighted
-from tensorsmooth.cp._terms import joined, normalised, select
+from tensorsmooth.cp._sweeps import Sweeper
+from tensorsmooth.cp._terms import joined, select
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import symmetrised
-from tensorsmooth.multilinear._tangent import Tangent
-
-_RIDGE = 1e-12
 
 
 def is_exact(problem: Problem, fit: Fit) -> bool:
@@ -45,54 +43,8 @@ def noise_weight(problem: Problem, fit: Fit) -> float:
 
 
 def removal_costs(problem: Problem, model: Model) -> np.ndarray:
-    """For each term, the residual norm that its loss adds once the others have made up for it."""
-    return np.min(
-        [_costs(problem, loading, inverse) for _, loading, inverse in _solves(problem, model)], axis=0
-    )
-
-
-def _solves(problem: Problem, model: Model) -> list[tuple[int | None, np.ndarray, np.ndarray]]:
-    """The linear ways to make up for a term: the mode solved for, its scaled factor, its inverse Gram matrix.
-
-    A tied mode cannot change alone; where all are tied, only the weights do.
-    """
-    tangent, weights = Tangent(model.factors, problem.ties), to_host(model.weights)
-    if all(len(group) > 1 for group in problem.ties):
-        inverse = np.linalg.inv(to_host(tangent.gram) + _RIDGE * np.eye(model.rank))
-        return [(None, weights[None, :].astype(inverse.dtype), inverse)]
-    inverses = to_host(tangent.inverse_mode_grams(_RIDGE))
-    return [
-        (group[0], to_host(model.factors[group[0]]) * weights, inverse)
-        for group, inverse in zip(problem.ties, inverses, strict=True)
-        if len(group) == 1
-    ]
-
-
-def _costs(problem: Problem, loading: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(loading, axis=0) * np.sqrt(problem.observed_fraction / np.abs(inverse.diagonal()))
-
-
-def without_weakest(problem: Problem, model: Model, count: int, *, below: float = math.inf) -> Model:
-    """The model less up to `count` terms that cost less than `below`, dropped one by one, cheapest first."""
-    while count > 0 and model.rank > 0:
-        solves = _solves(problem, model)
-        mode, loading, inverse = min(solves, key=lambda solve: _costs(problem, *solve[1:]).min())
-        kept, costs = np.arange(model.rank), _costs(problem, loading, inverse)
-        if costs.min() >= below:
-            break
-        ceiling = min(below, 3 * costs.min() + 1e-300)  # past this, another mode may do better
-        while count > 0 and costs.size and costs.min() < ceiling:
-            term = np.argmin(costs)
-            rest, row = np.arange(len(kept)) != term, inverse[term] / inverse[term, term]
-            loading = (loading - np.outer(loading[:, term], row))[:, rest]
-            inverse = (inverse - np.outer(inverse[:, term], row))[np.ix_(rest, rest)]
-            kept, costs, count = kept[rest], _costs(problem, loading, inverse), count - 1
-        factors = select(model, kept).factors
-        solved = like(loading, factors[0])
-        if mode is not None:
-            factors[mode] = solved
-        model = normalised(factors, problem.ties, solved[0, :] if mode is None else None)
-    return model
+    """For each term, the norm that its loss adds to the observed residual."""
+    return term_costs(model, problem.ties) * math.sqrt(problem.observed_fraction)
 
 
 def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
@@ -113,8 +65,8 @@ def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Genera
             0.3 / math.sqrt(size)
         )
         starts.append(single(basis @ mixing))
-    sweeper = Sweeper(single(residual), starts)
-    sweeper.run(12, budget)
+    sweeper = Sweeper(single(residual), starts, ridge=1e-3)
+    sweeper.run(10, budget, momentum=0.5, tolerance=0.1 * noise_reach(problem) ** 2 / problem.observations)
     terms = weighted(
         residual, [cast(factor, residual) for factor in sweeper.factors], problem.ties, ridge=1e-2
     )
@@ -124,14 +76,14 @@ def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Genera
 
 def significant(problem: Problem, fit: Fit, terms: Model) -> Model:
     """Those of the residual's terms that are too strong to be noise."""
-    sizes = np.abs(to_host(terms.weights)) * math.sqrt(problem.observed_fraction)
-    return select(terms, np.flatnonzero(sizes > noise_weight(problem, fit)))
+    level = noise_weight(problem, fit) / math.sqrt(problem.observed_fraction)
+    return without_weakest(terms, problem.ties, terms.rank, below=level)
 
 
 def exchanged(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
     """A fit of the same rank in which `terms` had the chance to displace the weakest."""
     larger = refine(problem, joined(fit.model, terms), budget, tolerance=10 * LOOSE, max_steps=8)
-    return refine(problem, without_weakest(problem, larger.model, terms.rank), budget)
+    return refine(problem, without_weakest(larger.model, problem.ties, terms.rank), budget)
 
 
 def pruned(problem: Problem, fit: Fit, budget: Budget) -> Fit:
@@ -139,18 +91,18 @@ def pruned(problem: Problem, fit: Fit, budget: Budget) -> Fit:
     while fit.rank > 0 and not budget.expired:
         level, costs = noise_weight(problem, fit), removal_costs(problem, fit.model)
         if costs.min() < level:
-            smaller = without_weakest(problem, fit.model, fit.rank, below=level)
-        elif costs.min() < 5 * level or fit.degenerate or _overlapping(problem, fit, costs):
-            smaller = without_weakest(problem, fit.model, 1)  # all modes together may still make up for it
+            smaller = without_weakest(
+                fit.model, problem.ties, fit.rank, below=level / math.sqrt(problem.observed_fraction)
+            )
+        elif costs.min() < 3 * level or np.any(costs < 0.5 * np.abs(to_host(fit.model.weights))):
+            smaller = without_weakest(
+                fit.model, problem.ties, 1
+            )  # all modes together may still make up for it
         else:
             break
-        trial = refine(problem, smaller, budget, max_steps=40)
-        if trial.loss - fit.loss > (fit.rank - trial.rank) * level**2:
+        allowed = fit.loss + (fit.rank - smaller.rank) * level**2
+        trial = refine(problem, smaller, budget, max_steps=40, goal=allowed)
+        if trial.loss > allowed:
             break
         fit = trial
     return fit
-
-
-def _overlapping(problem: Problem, fit: Fit, costs: np.ndarray) -> bool:
-    """Whether an exact fit has a term that the others nearly span, as when three terms stand for two."""
-    return is_exact(problem, fit) and bool(np.any(costs < 0.5 * np.abs(to_host(fit.model.weights))))

@@ -16,8 +16,8 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank import find_rank, read_spectrum
 from tensorsmooth.cp._refine import Fit, refine, solve_mode
 from tensorsmooth.cp._repair import is_exact, residual_terms
-from tensorsmooth.cp._search import fit_afresh, route_name
-from tensorsmooth.cp._settle import Verdict, settle
+from tensorsmooth.cp._search import route_name
+from tensorsmooth.cp._settle import Verdict, first_fit, settle
 from tensorsmooth.cp._terms import joined
 
 _SMALL_PENCIL = 50
@@ -65,7 +65,7 @@ def _by_search(problem: Problem, rank: int | None, rng: np.random.Generator, bud
         verdict, choice = find_rank(problem, rng, budget)
         status = "optimal" if verdict.status == "overfactored" else verdict.status
         return Outcome(verdict.fit, status, _describe(problem, verdict), choice)
-    verdict = settle(problem, fit_afresh(problem, rank, rng, budget), rng, budget)
+    verdict = settle(problem, first_fit(problem, rank, rng, budget), rng, budget)
     fit = verdict.fit
     if verdict.status == "overfactored":
         # Refining the spare terms together with the real ones would split those between them.

@@ -14,7 +14,8 @@ from tensorsmooth.cp._plan import CROWDED, Plan, capacity, make_plan
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, refine
 from tensorsmooth.cp._subspace import rank_one_members
-from tensorsmooth.cp._terms import normalised, term_gram
+from tensorsmooth.cp._sweeps import Sweeper, random_factors
+from tensorsmooth.cp._terms import normalised, select, term_gram
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._contract import term_products
 from tensorsmooth.multilinear._flatten import Groups, regroup
@@ -32,6 +33,7 @@ def fit_afresh(
     guess: Model | None = None,
     whitened: bool = True,
     tolerance: float = TIGHT,
+    max_steps: int = 60,
 ) -> Fit:
     """A refined fit from a new random start. Missing entries are first filled from `guess`."""
     core, bases = compress(filled(problem, guess), core_shape(problem.shape, rank), problem.ties, rng)
@@ -40,9 +42,26 @@ def fit_afresh(
     model = _search(core, rank, problem.ties, rng, budget, whitened)
     if 4 * math.prod(core.shape) <= math.prod(problem.shape):
         on_core = replace(problem.with_tensor(core), nonnegative=False)
-        model = refine(on_core, model, budget, tolerance=LOOSE, max_steps=15).model
+        model = refine(on_core, model, budget, tolerance=LOOSE, max_steps=min(15, max_steps)).model
     del core
-    return refine(problem, lifted(model, bases), budget, tolerance=tolerance)
+    return refine(problem, lifted(model, bases), budget, tolerance=tolerance, max_steps=max_steps)
+
+
+def race(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> list[Model]:
+    """Models from random starts that are swept side by side, best first. For a plain problem."""
+    starts = racers(problem, rank)
+    lossless = [min(size, math.prod(problem.shape) // size) for size in problem.shape]
+    core, bases = compress(problem.tensor, lossless, problem.ties, rng)
+    sweeper = Sweeper(core, random_factors(core.shape, rank * starts, rng, core), ridge=1e-10, starts=starts)
+    sweeper.run(15, budget, momentum=0.8)
+    losses = sweeper.run(100, budget, momentum=0.95, enough=1e-12, tolerance=1e-4)
+    everyone = lifted(normalised(sweeper.scaled_factors, problem.ties), bases)
+    return [select(everyone, start * rank + np.arange(rank)) for start in np.argsort(losses)]
+
+
+def racers(problem: Problem, rank: int) -> int:
+    """How many starts to sweep side by side, or 0 where that would cost as much as one after another."""
+    return min(10, 64 // rank) if problem.is_plain and rank <= 12 else 0
 
 
 def filled(problem: Problem, guess: Model | None) -> Blocked:
@@ -77,7 +96,7 @@ def _search(
     white, inverses = whiten(core, rank, ties)
     white /= norm(white)
     plan = make_plan(tuple(white.shape), ties, rank)
-    crowded = rank > CROWDED * capacity(white.shape, ties, plan.columns)
+    crowded = CROWDED < rank / capacity(white.shape, ties, plan.columns) < 1
     if rank > plan.subspace_reach or not (crowded or len(plan.rows) > 1):
         white = single(white)
         found = dict(enumerate(alternate(white, rank, rng, budget)))

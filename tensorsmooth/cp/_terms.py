@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import (
     Array,
+    adjoint,
     cast,
     conj,
     eye_like,
@@ -41,9 +42,7 @@ def normalised(factors: Sequence[Array], ties: Groups, weights: Array | None = N
         units.append(first / norms)
         weights = weights * norms
         for mode in group[1:]:
-            weights = weights * (
-                norms if factors[mode] is factors[group[0]] else _overlaps(units[-1], factors[mode])
-            )
+            weights = weights * _overlaps(units[-1], factors[mode])
     if is_complex(weights):  # move each phase into one factor, as a root where that factor is repeated
         last = len(ties) - 1
         units[last] = units[last] * like(np.exp(1j * np.angle(to_host(weights)) / len(ties[last])), weights)
@@ -95,6 +94,12 @@ def joined(model: Model, other: Model) -> Model:
     xp = namespace(model.weights)
     factors = [xp.concat(pair, axis=1) for pair in zip(model.factors, other.factors, strict=True)]
     return Model(xp.concat([model.weights, other.weights]), factors)
+
+
+def congruences(model: Model, other: Model) -> np.ndarray:
+    """For each unit term of `model`, its largest cosine with a term of `other`."""
+    products = entrywise_product(adjoint(f) @ g for f, g in zip(model.factors, other.factors, strict=True))
+    return np.abs(to_host(products)).max(axis=1)
 
 
 def no_terms(shape: Sequence[int], prototype: Array) -> Model:

@@ -1,0 +1,62 @@
+"""Backward elimination: what each term is worth, and dropping the least useful ones."""
+
+import math
+
+import numpy as np
+
+from tensorsmooth._base.arrays import like, to_host
+from tensorsmooth.cp._terms import normalised, select
+from tensorsmooth.multilinear._flatten import Groups
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._tangent import Tangent
+
+_RIDGE = 1e-12
+
+
+def term_costs(model: Model, ties: Groups) -> np.ndarray:
+    """For each term, the residual norm that its loss adds once the others have made up for it."""
+    return np.min([_costs(loading, inverse) for _, loading, inverse in _solves(model, ties)], axis=0)
+
+
+def _solves(model: Model, ties: Groups) -> list[tuple[int | None, np.ndarray, np.ndarray]]:
+    """The linear ways to make up for a term: the mode solved for, its scaled factor, its inverse Gram matrix.
+
+    A tied mode cannot change alone; where all are tied, only the weights do.
+    """
+    tangent, weights = Tangent(model.factors, ties), to_host(model.weights)
+    if all(len(group) > 1 for group in ties):
+        inverse = np.linalg.inv(to_host(tangent.gram) + _RIDGE * np.eye(model.rank))
+        return [(None, weights[None, :].astype(inverse.dtype), inverse)]
+    inverses = to_host(tangent.inverse_mode_grams(_RIDGE))
+    return [
+        (group[0], to_host(model.factors[group[0]]) * weights, inverse)
+        for group, inverse in zip(ties, inverses, strict=True)
+        if len(group) == 1
+    ]
+
+
+def _costs(loading: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(loading, axis=0) / np.sqrt(np.abs(inverse.diagonal()))
+
+
+def without_weakest(model: Model, ties: Groups, count: int, *, below: float = math.inf) -> Model:
+    """The model less up to `count` terms that cost less than `below`, dropped one by one, cheapest first."""
+    while count > 0 and model.rank > 0:
+        solves = _solves(model, ties)
+        mode, loading, inverse = min(solves, key=lambda solve: _costs(*solve[1:]).min())
+        kept, costs = np.arange(model.rank), _costs(loading, inverse)
+        if costs.min() >= below:
+            break
+        ceiling = min(below, 3 * costs.min() + 1e-300)  # past this, another mode may do better
+        while count > 0 and costs.size and costs.min() < ceiling:
+            term = np.argmin(costs)
+            rest, row = np.arange(len(kept)) != term, inverse[term] / inverse[term, term]
+            loading = (loading - np.outer(loading[:, term], row))[:, rest]
+            inverse = (inverse - np.outer(inverse[:, term], row))[np.ix_(rest, rest)]
+            kept, costs, count = kept[rest], _costs(loading, inverse), count - 1
+        factors = select(model, kept).factors
+        solved = like(loading, factors[0])
+        if mode is not None:
+            factors[mode] = solved
+        model = normalised(factors, ties, solved[0, :] if mode is None else None)
+    return model

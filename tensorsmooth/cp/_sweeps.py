@@ -1,0 +1,94 @@
+"""Alternating least squares with momentum, for many starts in the same matrix products."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace, real, to_host
+from tensorsmooth._base.linalg import inner, unit_columns
+from tensorsmooth._base.random import normal_like
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.multilinear._contract import contract_except
+from tensorsmooth.multilinear._flatten import unfold
+from tensorsmooth.multilinear._model import balanced_split
+from tensorsmooth.multilinear._products import column_products, entrywise_product
+
+
+class Sweeper:
+    """Unit factors for `starts` models side by side: columns s·r to (s + 1)·r belong to start s."""
+
+    def __init__(self, tensor: Array, factors: Sequence[Array], *, ridge: float, starts: int = 1) -> None:
+        self.xp, self.cut = namespace(tensor), balanced_split(tensor.shape)
+        self.matrix = unfold(tensor, range(self.cut))
+        self.factors = [unit_columns(factor) for factor in factors]
+        self.starts, self.rank, self.ridge = starts, factors[0].shape[1] // starts, ridge
+        self._diagonal = ridge * eye_like(self.rank, tensor)
+
+    @property
+    def scaled_factors(self) -> list[Array]:
+        """After a sweep, the factors with the weights in the last."""
+        return [*self.factors[:-1], self._last]
+
+    def sweep(self) -> np.ndarray:
+        """Solve for each mode in turn, at two matrix products in all. Returns each start's explained energy."""
+        xp, factors, cut = self.xp, self.factors, self.cut
+        grams = [self._gram(factor) for factor in factors]
+        head, tail = slice(cut), slice(cut, None)
+        for half, other, matrix in ((head, tail, self.matrix.mT), (tail, head, self.matrix)):
+            stack = column_products([conj(factor) for factor in factors[other]]).mT @ matrix
+            for position, mode in enumerate(range(len(factors))[half]):
+                products = self._by_start(contract_except(stack, [conj(f) for f in factors[half]], position))
+                normal = entrywise_product(grams[:mode] + grams[mode + 1 :]) + self._diagonal
+                solved = _solve(normal, products)
+                self._last = xp.reshape(solved, (-1, solved.shape[2])).mT
+                factors[mode] = unit_columns(self._last)
+                grams[mode] = self._gram(factors[mode])
+            del stack
+        return to_host(xp.sum(real(conj(solved) * (products + self.ridge * solved)), axis=(1, 2)))
+
+    def run(
+        self, sweeps: int, budget: Budget, *, momentum: float, enough: float = 0.0, tolerance: float = 0.0
+    ) -> np.ndarray:
+        """Each start's share of the energy left unexplained, after sweeps with Nesterov's momentum.
+
+        It ends when two sweeps gain the best start less than `enough`, plus `tolerance` of what is left.
+        """
+        energy, before = inner(self.matrix, self.matrix), self.factors
+        history, run_length = [np.full(self.starts, np.inf)] * 2, np.zeros(self.starts)
+        for _ in budget.steps(sweeps, "searching"):
+            current = list(self.factors)
+            push = like(
+                np.repeat(np.clip((run_length - 1) / (run_length + 1.5), 0, momentum), self.rank), current[0]
+            )
+            self.factors = [f + push * (f - old) for f, old in zip(current, before, strict=True)]
+            before, losses = current, 1 - self.sweep() / energy
+            run_length = np.where(losses > history[-1], 0, run_length + 1)  # an overshoot ends the momentum
+            history.append(losses)
+            if (
+                abs(history[-3].min() - losses.min()) < enough + tolerance * losses.min()
+                or losses.min() < enough
+            ):
+                break
+        return losses
+
+    def _by_start(self, factor: Array) -> Array:
+        return self.xp.reshape(factor.mT, (self.starts, self.rank, -1))
+
+    def _gram(self, factor: Array) -> Array:
+        rows = self._by_start(factor)
+        return conj(rows) @ rows.mT
+
+
+def _solve(matrices: Array, targets: Array) -> Array:
+    linalg = namespace(matrices).linalg
+    return (
+        linalg.solve(matrices, targets)
+        if targets.shape[2] < matrices.shape[2]
+        else linalg.inv(matrices) @ targets
+    )
+
+
+def random_factors(
+    shape: Sequence[int], count: int, rng: np.random.Generator, reference: Array
+) -> list[Array]:
+    return [unit_columns(normal_like(rng, (size, count), reference)) for size in shape]
