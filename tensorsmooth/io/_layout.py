@@ -23,6 +23,7 @@ _DIALECT_LINES = 20
 _DIALECT_CHARACTERS = 2000
 # Wider than what float() takes, so that "1,5", "$3" and "2 kg" are read or refused, never skipped as text.
 _MEANT_AS_NUMBER = re.compile(r"[-+−$€£<>(\s]*([.,]?\d|inf(inity)?$)", re.IGNORECASE)
+_DATE_OR_TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d")
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,\s]*(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 
 Rows = dict[int, list[str]]
@@ -56,7 +57,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
 
 
 def is_meant_as_number(cell: str) -> bool:
-    return _MEANT_AS_NUMBER.match(cell) is not None
+    return _MEANT_AS_NUMBER.match(cell) is not None and not _DATE_OR_TIME.match(cell)
 
 
 def _find_separator(lines: list[str]) -> str:

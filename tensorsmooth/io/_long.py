@@ -21,10 +21,13 @@ _CURE = (
 def read_long_table(path: Path, variable: str | None, columns: Columns) -> LabelledTensor:
     sheet = read_sheet(path)
     listed = sheet.content_columns() if columns is None else find_columns(path, sheet.names, columns)
-    value_column = listed[-1] if variable is None else find_columns(path, sheet.names, [variable])[0]
+    if variable is not None:
+        value_column = find_columns(path, sheet.names, [variable])[0]
+    else:
+        value_column = _value_column(sheet, listed) if columns is None else listed[-1]
     modes = [column for column in listed if column != value_column]
     if columns is None:
-        modes, value_column = _without_annotations(sheet, modes, value_column, is_named=variable is not None)
+        modes = _without_annotations(sheet, modes, value_column, is_named=variable is not None)
     if len(modes) < 3:
         raise ValueError(
             f"{path} has only {len(modes)} columns that index its values "
@@ -47,31 +50,39 @@ def _distinct_titles(sheet: Sheet, modes: list[int]) -> list[str]:
     ]
 
 
-def _without_annotations(
-    sheet: Sheet, modes: list[int], value_column: int, *, is_named: bool
-) -> tuple[list[int], int]:
+def _measurements(sheet: Sheet, columns: list[int], key: list[int]) -> list[int]:
+    """The columns outside `key` that hold varying numbers."""
+    return [c for c in columns if c not in key and sheet.is_numeric(c) and sheet.frame[c].nunique() > 1]
+
+
+def _value_column(sheet: Sheet, columns: list[int]) -> int:
+    """The last column; where that is text, the only column of numbers that is not a mode."""
+    if sheet.is_numeric(columns[-1]):
+        return columns[-1]
+    measured = _measurements(sheet, columns, _key(sheet, columns))
+    if len(measured) != 1:
+        raise ValueError(
+            f"{sheet.path} has no numbers in its last column, {sheet.title(columns[-1])}; {_CURE}"
+        )
+    return measured[0]
+
+
+def _without_annotations(sheet: Sheet, modes: list[int], value_column: int, *, is_named: bool) -> list[int]:
     """Leave out notes, identifiers and groups. Where another column may hold the values, do not guess."""
-    notes = []
-    while not is_named and modes and not sheet.is_numeric(value_column):
-        notes.append(value_column)
-        *modes, value_column = modes
     key = _key(sheet, modes)
     if not is_named and _cells(sheet, key) > len(sheet.frame):
         # Whole-number values pass for a mode, but then the last column is what completes the grid.
         wider = _key(sheet, [*modes, value_column])
         if value_column in wider and _cells(sheet, wider) == len(sheet.frame):
             key = wider
-    others = [column for column in modes if column not in key]
-    rivals = [c for c in others if sheet.is_numeric(c) and sheet.frame[c].nunique() > 1]
-    if rivals and not is_named:
+    if not is_named and (rivals := _measurements(sheet, modes, key)):
         names = ", ".join(map(sheet.title, [*rivals[:8], value_column]))
         raise ValueError(f"{sheet.path} has several columns that may hold the values ({names}); {_CURE}")
-    if notes and len(key) < 3:
-        raise ValueError(f"{sheet.path} has no numbers in its last column, {sheet.title(notes[0])}; {_CURE}")
-    if (left_out := sorted(others + notes)) and len(key) >= 3:
-        names = ", ".join(map(sheet.title, left_out))
+    kept = [column for column in modes if column in key]
+    if 3 <= len(kept) < len(modes):
+        names = ", ".join(sheet.title(column) for column in modes if column not in key)
         warnings.warn(f"columns of {sheet.path} that are not modes are left out: {names}", stacklevel=4)
-    return key, value_column
+    return kept
 
 
 def _cells(sheet: Sheet, columns: list[int]) -> int:
@@ -106,7 +117,21 @@ def _positions_and_labels(sheet: Sheet, column: int) -> tuple[np.ndarray, tuple[
     if (positions < 0).any():
         place = distinct.place(int((positions < 0).argmax()), column)
         raise ValueError(f"{place} has no label; give every row a label in every mode")
+    _check_lone_labels(sheet, column, positions[codes], list(labels))
     return positions[codes], tuple(labels)
+
+
+def _check_lone_labels(sheet: Sheet, column: int, positions: np.ndarray, labels: list[str]) -> None:
+    """A slip in one cell makes a slice of its own. Among numbers it is certain, and among words likely."""
+    counts = np.bincount(positions)
+    is_number = np.isfinite(pd.to_numeric([label.replace(",", ".") for label in labels], errors="coerce"))
+    lone = np.flatnonzero((counts == 1) & ~is_number)
+    if lone.size and np.median(counts) >= 4:
+        place = sheet.place(int((positions == lone[0]).argmax()), column)
+        found = f"{place} holds {labels[lone[0]][:60]!r}"
+        if is_number.sum() + lone.size == len(labels):
+            raise ValueError(f"{found}, where the other labels are numbers; correct it, or delete the row")
+        warnings.warn(f"{found}, a label that no other row has; check its spelling", stacklevel=2)
 
 
 def _fill(sheet: Sheet, indices: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -85,7 +85,9 @@ class Sheet:
             else:
                 has_point = (self.frame[other] % 1 > 0).any()
             if has_point:
-                raise ValueError(f"{found}, but {self.title(other)} has numbers with a point; {cure}")
+                raise ValueError(
+                    f"{found}, but there are numbers with a point in {self.title(other)}; {cure}"
+                )
         # Semicolons separate fields exactly where the comma is the decimal mark.
         if self.layout.separator != ";" and all(
             c.str.fullmatch(THOUSANDS_COMMA).all() for c in commas.values()

@@ -25,6 +25,7 @@ def test_the_rank_is_found_and_the_result_saved(capsys, truth):
     saved = ts.io.load("r.npz")
     assert (report["rank"], report["converged"], report["weights"]) == (3, True, saved.weights.tolist())
     assert report["relative_error"] < 1e-10
+    assert (report["unique"], report["component_errors"]) == (True, saved.component_errors.tolist())
     assert ts.match(truth, saved).max_error < 1e-8
 
 

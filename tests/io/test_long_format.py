@@ -64,6 +64,16 @@ def test_notes_and_groups_are_not_modes(load, frame):
         np.testing.assert_array_equal(load(frame.assign(note="checked")).values, TENSOR)
 
 
+def test_the_only_measured_column_may_stand_anywhere(load, frame):
+    np.testing.assert_array_equal(load(frame.iloc[:, ::-1]).values, TENSOR.T)
+
+
+def test_a_misspelt_label_is_pointed_out(load, frame):
+    frame.loc[7, "Region"] = "eu"
+    with pytest.warns(UserWarning, match="line 9, column 'Region' holds 'eu'"):
+        load(frame)
+
+
 def test_a_second_measurement_is_not_guessed_at(load, frame):
     frame["spread"] = np.abs(frame["signal"]) / 7
     with pytest.raises(ValueError, match=r"may hold the values \(signal, spread\)"):
@@ -93,7 +103,8 @@ def test_values_in_the_first_column_are_not_taken_for_a_mode(load, values):
         ),
         (lambda frame: frame.assign(signal=["#REF!", *frame["signal"][1:]]), "line 2.*#REF!"),
         (lambda frame: frame[::2].drop(columns="day"), "only 2 columns"),
-        (lambda frame: frame.iloc[:, ::-1], "--variable"),
+        (lambda frame: frame.assign(spread=frame["signal"] / 7, note="ok"), "no numbers in its last column"),
+        (lambda frame: frame.assign(dose=["#REF!", *frame["dose"][1:]]), "line 2.*other labels are numbers"),
     ],
 )
 def test_faults_are_named(load, frame, change, cause):
