@@ -94,7 +94,7 @@ def _limit(shape: Sequence[int], ties: Groups, rank: int, modes: Modes) -> int:
 
 @functools.lru_cache(maxsize=16)
 def _flattenings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups]:
-    """Groupings whose sizes leave room for the condition, the largest group first, the most promising first."""
+    """Groupings with room for the condition, the most promising first, each with its largest group first."""
     order = len(shape)
     if 3**order <= _MOST_LABELLINGS:
         labellings = np.array(list(itertools.product(range(3), repeat=order)))
@@ -109,7 +109,9 @@ def _flattenings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups
         return min(room(groups[1]), 2 * rank), room(groups[2])
 
     splits = (
-        sorted((tuple(m for m in range(order) if row[m] == label) for label in range(3)), key=room, reverse=True)
+        sorted(
+            (tuple(m for m in range(order) if row[m] == label) for label in range(3)), key=room, reverse=True
+        )
         for row in labellings.tolist()
     )
     roomy = (s for s in splits if room(s[2]) > 1 and sum(min(rank, room(g)) for g in s) >= 2 * rank + 2)

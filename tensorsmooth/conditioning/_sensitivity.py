@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, cast, conj, item_bytes, like, namespace, to_host
+from tensorsmooth._base.arrays import Array, cast, conj, item_bytes, like, namespace, single, to_host
 from tensorsmooth._base.linalg import gram
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import solver_generator
@@ -29,7 +29,7 @@ from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients, para
 _EXACT_SIZE, _FALLBACK_SIZE = 700, 3000
 _EXACT_PASS_WORK = 2e8
 _MAX_STEPS = 5000
-_DRAWS = 6
+_FEWEST_DRAWS, _MOST_DRAWS = 6, 24
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Sensitivity:
     angles: np.ndarray
     """For each term at weight 1, the root mean square angle by which noise of deviation 1 turns its least
     certain vector. It is infinite for a term that can move without changing the tensor."""
+    growths: np.ndarray
+    """The same for the change in its weight."""
 
 
 def condition_number(model: Any) -> float:
@@ -71,8 +73,8 @@ def sensitivity(factors: Sequence[Array], ties: Groups, observed: Array | None) 
     """For unit factors in double precision. `observed` is True on the entries that count."""
     shape, rank = tuple(factor.shape[0] for factor in factors), factors[0].shape[1]
     if rank == 0:
-        return Sensitivity(1.0, np.zeros(0))
-    unknown = Sensitivity(math.inf, np.full(rank, math.inf))
+        return Sensitivity(1.0, np.zeros(0), np.zeros(0))
+    unknown = Sensitivity(math.inf, np.full(rank, math.inf), np.full(rank, math.inf))
     if parameter_count(shape, ties, rank) > distinct_entries(shape, ties):
         return unknown
     needed = 8 * len(ties) * rank**2 * item_bytes(factors[0])
@@ -85,8 +87,9 @@ def sensitivity(factors: Sequence[Array], ties: Groups, observed: Array | None) 
 
     found = None
     if not is_small(shape, ties, rank, complete=observed is None):
-        space = Terracini(factors, ties, observed, _has_right_angles(factors, 1e-7))
-        found = _estimated(space)
+        cosine = _least_cosine(factors)
+        space = Terracini(factors, ties, observed, precise=cosine < 1e-7)
+        found = _estimated(space, 1.0 if observed is not None else cosine)
         if found is None and space.size > _FALLBACK_SIZE:
             return unknown
     if found is None:
@@ -97,9 +100,10 @@ def sensitivity(factors: Sequence[Array], ties: Groups, observed: Array | None) 
     # Each direction that compression dropped moves one mode alone, independently of all others.
     dropped = np.array([[shape[group[0]] - factors[group[0]].shape[0]] for group in ties])
     if dropped.any():
-        variances = variances + dropped * np.abs(np.diagonal(to_host(space.mode_inverses), axis1=1, axis2=2))
-    angles = np.where(is_loose, math.inf, np.sqrt(variances.max(axis=0)))
-    return Sensitivity(math.inf if least < space.rounding else max(1.0, least**-0.5), angles)
+        variances[:-1] += dropped * np.abs(np.diagonal(to_host(space.mode_inverses), axis1=1, axis2=2))
+    deviations = np.where(is_loose, math.inf, np.sqrt(variances))
+    condition = math.inf if least < space.rounding else max(1.0, least**-0.5)
+    return Sensitivity(condition, deviations[:-1].max(axis=0), deviations[-1])
 
 
 def _core(factor: Array) -> Array:
@@ -110,15 +114,18 @@ def _core(factor: Array) -> Array:
     return xp.concat([shortened(factor[None, ...])[0, ...], xp.zeros_like(factor[:1, :])])
 
 
-def _has_right_angles(factors: Sequence[Array], cosine: float) -> bool:
+def _least_cosine(factors: Sequence[Array]) -> float:
+    """`Tangent.normal` divides by the cosines between columns, so this sets how many digits it keeps."""
     xp = namespace(factors[0])
-    return any(float(xp.min(xp.abs(gram(factor)))) < cosine for factor in factors)
+    return min(float(xp.min(xp.abs(gram(factor)))) for factor in factors)
 
 
 def _exact(space: Terracini) -> tuple[float, np.ndarray, np.ndarray]:
-    """The least eigenvalue, each vector's variance, and the terms that take part in a null vector."""
+    """The least eigenvalue, the variances of angles and weights, and the terms that a null vector moves."""
     values, vectors = space.spectrum()
-    variances = space.turns(vectors / np.sqrt(np.maximum(values, space.rounding))[:, None, None, None])
+    variances = space.squared_changes(
+        vectors / np.sqrt(np.maximum(values, space.rounding))[:, None, None, None]
+    )
     return float(values[0]), variances, _takes_part(vectors[values < space.rounding])
 
 
@@ -126,7 +133,7 @@ def _takes_part(vectors: np.ndarray) -> np.ndarray:
     return np.sum(np.abs(vectors) ** 2, axis=(0, 1, 2)) > 1e-8
 
 
-def _estimated(space: Terracini) -> tuple[float, np.ndarray, np.ndarray] | None:
+def _estimated(space: Terracini, cosine: float) -> tuple[float, np.ndarray, np.ndarray] | None:
     """As `_exact`, or None if an iteration does not converge, as that would understate the variances."""
     xp, rng = space.xp, solver_generator(0)
     weakest = space.weakest(rng, _MAX_STEPS)
@@ -136,24 +143,32 @@ def _estimated(space: Terracini) -> tuple[float, np.ndarray, np.ndarray] | None:
     is_singular = least < space.rounding
     # The weakest directions make up this little of the noise, and the solves must still see them.
     tolerance = 1e-5 if is_singular else min(3e-3, 3 * math.sqrt(least / space.size))
-    responses = _responses(space, rng, tolerance)
+    tangent = space.tangent
+    if least * cosine > 1e8 * space.rounding:  # single precision is enough, and twice as fast
+        observed = None if tangent.observed is None else single(tangent.observed)
+        tangent = Tangent([single(factor) for factor in tangent.factors], tangent.ties, observed)
+    responses = _responses(tangent, cast(space.mode_inverses, tangent.points), space.batch, rng, tolerance)
     if responses is None:
         return None
-    responses = space.coordinates(responses)
+    responses = space.coordinates(cast(responses, direction))
     responses -= direction * xp.sum(conj(direction) * responses, axis=(1, 2, 3), keepdims=True)
-    variances = space.turns(responses) / _DRAWS + space.turns(direction[None, ...]) / max(least, space.rounding)
+    variances = space.squared_changes(responses) / responses.shape[0]
+    variances += space.squared_changes(direction[None, ...]) / max(least, space.rounding)
     # From a random start the iteration ends at a generic null vector, which moves every loose term.
     return least, variances, is_singular & _takes_part(to_host(direction)[None])
 
 
-def _responses(space: Terracini, rng: np.random.Generator, tolerance: float) -> Array | None:
+def _responses(
+    tangent: Tangent, inverses: Array, batch: int, rng: np.random.Generator, tolerance: float
+) -> Array | None:
     """The tangent vectors that best fit each of several draws of white noise."""
-    xp, tangent, solved = space.xp, space.tangent, []
-    for start in range(0, _DRAWS, space.batch):
-        targets = xp.stack([_noise_gradient(tangent, rng) for _ in range(min(space.batch, _DRAWS - start))])
+    xp, solved = tangent.xp, []
+    draws = min(max(batch, _FEWEST_DRAWS), _MOST_DRAWS) if tangent.observed is None else _FEWEST_DRAWS
+    for start in range(0, draws, batch):
+        targets = xp.stack([_noise_gradient(tangent, rng) for _ in range(min(batch, draws - start))])
         solution, converged = conjugate_gradients(
             tangent.normal,
-            lambda vector: vector @ space.mode_inverses,
+            lambda vector: vector @ inverses,
             targets,
             tolerance=tolerance,
             max_steps=_MAX_STEPS,
@@ -169,7 +184,7 @@ def _noise_gradient(tangent: Tangent, rng: np.random.Generator) -> Array:
 
     def parts(block: Array, window: Window) -> list[Array]:
         bits = np.unpackbits(np.frombuffer(rng.bytes(block.size // 8 + 1), np.uint8), count=block.size)
-        noise = like(2.0 * bits.reshape(block.shape) - 1, tangent.points)
+        noise = 2 * like(bits.reshape(block.shape), tangent.points) - 1
         if tangent.observed is not None:
             noise *= tangent.observed[window]
         return correlations(noise, windowed(tangent.factors, window))

@@ -15,7 +15,7 @@ from tensorsmooth._base.random import normal_like
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._tangent import Tangent
 
-_SETTLED = 0.01
+_SETTLED = 0.003
 _BATCH_ENTRIES = 2**16
 
 
@@ -47,10 +47,11 @@ class Terracini:
         growth = self.xp.sum(along * self.tangent.powers, axis=-3, keepdims=True)
         return moves * self._roots + self.points * (self._first * growth - self._roots * along)
 
-    def turns(self, coordinates: Array) -> np.ndarray:
-        """For each group and term, the squared angle by which a batch of vectors turns it, summed."""
-        squares = squared_column_norms(coordinates - self.points * self._along(coordinates))
-        return to_host(squares).sum(axis=0) / to_host(self.tangent.powers)[:, 0].real
+    def squared_changes(self, coordinates: Array) -> np.ndarray:
+        """Summed over a batch, one column per term: a row for each group's angle, then one for the weight."""
+        along = self._along(coordinates)
+        turns = to_host(squared_column_norms((coordinates - self.points * along) / self._roots))
+        return np.concatenate([turns, np.abs(to_host(along)[:, 0]) ** 2], axis=1).sum(axis=0)
 
     def gram(self, coordinates: Array) -> Array:
         return self.moves(self.tangent.normal(self.moves(coordinates)))
@@ -92,7 +93,9 @@ class Terracini:
             kept = _best_mixture(pairs)
             vector, image = kept[0, 0, ...], kept[0, 1, ...]
             values.append(inner(vector, image))
-            window, residual = max(8, step // 5), image - values[-1] * vector
+            residual = image - values[-1] * vector
+            # Among a few isolated small eigenvalues, descent can pause for as long as it took to reach them.
+            window = max(12, step // 4 if values[-1] > 1e-4 else 2 * step // 3)
             is_level = step >= window and values[-1 - window] < (1 + _SETTLED) * values[-1]
             if is_level or values[-1] < self.rounding or norm(residual) < 1e-7 * values[-1]:
                 return values[-1], vector

@@ -1,14 +1,16 @@
 """Whether a sum of rank-one terms is the only one of its length, up to order and scaling."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorsmooth._base.arrays import epsilon, to_host
-from tensorsmooth._base.linalg import column_norms, gram
+from tensorsmooth._base.arrays import adjoint, epsilon, to_host
+from tensorsmooth._base.linalg import column_norms
 from tensorsmooth._base.results import Result, format_summary
 from tensorsmooth.conditioning._independence import leave_one_out_distances
 from tensorsmooth.conditioning._kruskal import Certificate, Modes, kruskal_certificate
@@ -22,6 +24,7 @@ _DEVIATIONS = 4
 """Noise in n dimensions is taken to stay within √n plus this many deviations."""
 _WIDEST_PARALLEL = 0.3
 _MOST_PAIRS = 10**4
+_STRIP = 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,12 +81,19 @@ class Terms:
         return self.noise * (math.sqrt(dimensions) + _DEVIATIONS)
 
 
+class Pair(NamedTuple):
+    first: int
+    second: int
+    parallel_modes: Modes
+    is_exact: bool
+
+
 def uniqueness(model: Any) -> Uniqueness:
     """Decide whether no other sum of as many rank-one terms gives the same tensor.
 
     Jennrich's condition or Kruskal's, on some flattening, proves it. Two terms that are parallel in all modes
-    but two, a dependent Khatri-Rao product of all factors but one, or more parameters than entries disprove it.
-    The cost is O(l r³), and at most about a second more for Kruskal's subsets of columns.
+    but two, a dependent Khatri-Rao product of all factors but one, or more parameters than entries disprove
+    it. The cost is O(l r³), and at most about a second more for Kruskal's subsets of columns.
 
     Parameters
     ----------
@@ -128,7 +138,9 @@ def judge(terms: Terms) -> Uniqueness:
     def doubt(modes: Modes, k: int) -> float:
         """The σ_min that errors could give to k dependent columns."""
         free = min(sum(shape[m] for m in modes), math.prod(shape[m] for m in modes) - k + 1)
-        return (terms.noise_reach(free) + terms.misfit) / min(by_mode[m] for m in modes) + 100 * terms.precision
+        return (terms.noise_reach(free) + terms.misfit) / min(
+            by_mode[m] for m in modes
+        ) + 100 * terms.precision
 
     certificate = kruskal_certificate(terms.factors, terms.ties, doubt)
     if certificate is None:
@@ -144,46 +156,56 @@ def _in_words(certificate: Certificate, rank: int) -> str:
 
 
 def parallel_pair(terms: Terms) -> Uniqueness | None:
-    """The verdict if two terms are parallel in all modes but two, exactly or within the noise: O(d r²).
+    """The verdict from the first of the `mixable_pairs`, if there is one."""
+    pairs = mixable_pairs(terms)
+    if not pairs:
+        return None
+    first, second, modes, is_exact = max(pairs, key=lambda pair: pair.is_exact)
+    named = f"mode {modes[0]}" if len(modes) == 1 else f"modes {modes}"
+    found = f"components {first} and {second} are parallel in {named}"
+    if is_exact:
+        return Uniqueness(False, f"{found}, so they can be mixed")
+    return Uniqueness(None, f"{found}, as far as the data can tell")
+
+
+def mixable_pairs(terms: Terms) -> list[Pair]:
+    """The pairs of terms that are parallel in all modes but two, exactly or within the noise: O(d r²).
 
     Such a pair sums to a matrix of rank two times fixed vectors, and a matrix has many decompositions.
     """
     modes = [mode for mode, size in enumerate(terms.shape) if size > 1]
     if len(modes) < 3 or len(terms.sizes) < 2 or not terms.sizes.all():
-        return None
+        return []
     first, second = _close_pairs(terms, modes[:3])
     if not first.size:
-        return None
+        return []
     sines = np.array([_sines(terms.factors[m][:, first], terms.factors[m][:, second]) for m in modes])
     # The pair's unfolding along a mode has about this second singular value, times the mode's sine.
-    squares = sines**2
-    elsewhere = np.sqrt([np.minimum(1, np.delete(squares, m, 0).sum(axis=0)) for m in range(len(modes))])
+    elsewhere = np.sqrt([np.minimum(1, np.delete(sines**2, m, 0).sum(axis=0)) for m in range(len(modes))])
     smaller, larger = np.sort([terms.sizes[first], terms.sizes[second]], axis=0)
     strengths = elsewhere * smaller / np.hypot(1, smaller / larger)
     reaches = np.array([[terms.noise_reach(terms.shape[mode])] for mode in modes])
-    exactly = sines <= terms.resolution
     nearly = (sines < _WIDEST_PARALLEL) & (sines * strengths < reaches) | (sines < 100 * terms.resolution)
-    for verdict, is_parallel in ((False, exactly), (None, nearly)):
-        for pair in np.flatnonzero(is_parallel.sum(axis=0) >= len(modes) - 2)[:1]:
-            where = tuple(np.array(modes)[is_parallel[:, pair]].tolist())
-            named = f"mode {where[0]}" if len(where) == 1 else f"modes {where}"
-            outcome = "so they can be mixed" if verdict is False else "as far as the data can tell"
-            return Uniqueness(
-                verdict, f"components {first[pair]} and {second[pair]} are parallel in {named}, {outcome}"
-            )
-    return None
+    is_exact = np.sum(sines <= terms.resolution, axis=0) >= len(modes) - 2
+    return [
+        Pair(first[at], second[at], tuple(itertools.compress(modes, nearly[:, at])), is_exact[at])
+        for at in np.flatnonzero(nearly.sum(axis=0) >= len(modes) - 2)
+    ]
 
 
 def _close_pairs(terms: Terms, modes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """The pairs that may be parallel in one of three modes, as every pair that can be mixed is."""
     blur = 10 * terms.noise_reach(max(terms.shape)) / float(terms.sizes.min())
     widest = min(_WIDEST_PARALLEL, blur + 100 * terms.resolution + 1e-6)
-    cosines = np.abs(gram(terms.factors[modes[0]]))
-    for mode in modes[1:]:
-        np.maximum(cosines, np.abs(gram(terms.factors[mode])), out=cosines)
-    first, second = np.divmod(np.flatnonzero(cosines > math.sqrt(1 - widest**2)), len(cosines))
-    first, second = first[first < second], second[first < second]
-    closest = np.argsort(-cosines[first, second], kind="stable")[:_MOST_PAIRS]
+    rank, found = len(terms.sizes), []
+    for start in range(0, rank, _STRIP):  # strips of the upper triangle stay in the cache
+        columns = (terms.factors[mode][:, start:] for mode in modes)
+        cosines = functools.reduce(np.maximum, (np.abs(adjoint(part[:, :_STRIP]) @ part) for part in columns))
+        rows, others = np.divmod(np.flatnonzero(cosines > math.sqrt(1 - widest**2)), rank - start)
+        rows, others = rows[rows < others], others[rows < others]
+        found.append((start + rows, start + others, cosines[rows, others]))
+    first, second, cosines = map(np.concatenate, zip(*found, strict=True))
+    closest = np.argsort(-cosines, kind="stable")[:_MOST_PAIRS]
     return first[closest], second[closest]
 
 

@@ -10,7 +10,7 @@ from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
 from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._problem import prepare
-from tensorsmooth.cp._result import Decomposition, mixable_pair
+from tensorsmooth.cp._result import Decomposition, ambiguity
 from tensorsmooth.cp._routes import solve
 
 
@@ -72,11 +72,12 @@ def decompose(
     (35, True, True)
     """
     generator = solver_generator(rng)
+    remarks: tuple[str, ...] = ()
     with budgeted("decompose", max_seconds, progress) as budget:
         problem = prepare(tensor, generator, symmetric=symmetric, nonnegative=nonnegative, mask=mask)
         rank = None if rank is None else problem.checked_rank(rank)
         if problem.energy == 0:
-            result, remarks = zero_decomposition(problem), ()
+            result = zero_decomposition(problem)
         else:
             outcome = solve(problem, rank, generator, budget)
             status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
@@ -98,8 +99,8 @@ def _warnings(result: Decomposition, rank: int | None) -> list[str]:
         ]
     if result.status == "degenerate":
         return [
-            f"the fit of rank {result.rank} is degenerate: components grow without bound and cancel, so a best "
-            "fit may not exist; try another rank, or nonnegative=True"
+            f"the fit of rank {result.rank} is degenerate: components grow without bound and cancel, so a "
+            "best fit may not exist; try another rank, or nonnegative=True"
         ]
-    pair = mixable_pair(result)
+    pair = ambiguity(result)
     return [] if pair is None else [f"the decomposition may not be unique: {pair}"]

@@ -98,8 +98,8 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
 def _require_comparable(problem: Problem, model: Model) -> None:
     if model.shape != problem.shape:
         raise ValueError(
-            f"model has shape {model.shape} and tensor {problem.shape}; give one factor of shape (size, rank) "
-            "for each mode, in the tensor's order"
+            f"model has shape {model.shape} and tensor {problem.shape}; give one factor of shape (size, "
+            "rank) for each mode, in the tensor's order"
         )
     if any(map(is_complex, (model.weights, *model.factors))) and not is_complex(problem.tensor.prototype):
         raise ValueError("model is complex and tensor is real; convert tensor to a complex type")

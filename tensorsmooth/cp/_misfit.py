@@ -40,7 +40,9 @@ def _patterned_share(problem: Problem, fit: Fit) -> float:
     # A residual that the grid largely misses is concentrated in a few entries.
     shares = [0.0, 1 - 3 * energy / expected]
     # The fit has emptied some directions of the residual, which leaves more of it to each of the others.
-    variance = max(energy, expected) / count * problem.observations / max(1, problem.spare_observations(fit.rank))
+    variance = (
+        max(energy, expected) / count * problem.observations / max(1, problem.spare_observations(fit.rank))
+    )
     for rows in {(mode,) for mode in range(sample.ndim)} | {tuple(range(balanced_split(sample.shape)))}:
         matrix, flags = unfold(residual, rows), unfold(seen, rows)
         reach = 2.0

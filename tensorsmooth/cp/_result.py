@@ -10,7 +10,7 @@ from tensorsmooth._base.arrays import Array, double, epsilon, to_host
 from tensorsmooth._base.linalg import unit_columns
 from tensorsmooth._base.results import format_summary, plural
 from tensorsmooth.conditioning._sensitivity import Sensitivity, is_small, sensitivity
-from tensorsmooth.conditioning._uniqueness import Terms, Uniqueness, judge, parallel_pair
+from tensorsmooth.conditioning._uniqueness import Terms, Uniqueness, judge, mixable_pairs, parallel_pair
 from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels
@@ -99,16 +99,17 @@ class Decomposition(Model):
 
     @property
     def unique(self) -> bool | None:
-        """True if a condition proves that no other model of this rank gives the same tensor, False if one does,
-        and None if that is undecided. `uniqueness` gives the reason."""
+        """Whether no other model of this rank gives the same tensor; None if undecided. See `uniqueness`."""
         return self.uniqueness.unique
 
     @functools.cached_property
     def uniqueness(self) -> Uniqueness:
-        """The condition that was checked, and its margin. It must hold by more than the errors could change."""
+        """The condition that was checked, and its margin, which must exceed what errors could change."""
         verdict = judge(self._terms())
         if verdict.unique is False and self.nonnegative:
             return Uniqueness(None, f"{verdict.condition}, unless non-negativity prevents it")
+        if verdict.unique and self.status == "degenerate":
+            return Uniqueness(None, "no best fit of this rank was found")
         if verdict.unique and not self.supported.all():
             return Uniqueness(None, "noise could explain some of the components")
         if verdict.unique and self.observed is not None and math.isinf(self.condition_number):
@@ -124,19 +125,31 @@ class Decomposition(Model):
         """
         return self._sensitivity.condition_number
 
-    @property
+    @functools.cached_property
     def component_errors(self) -> np.ndarray:
         """For each component, the estimated angle in radians between its least certain vector and the truth.
 
         It is the root mean square effect of noise of deviation `noise_level`, together with the worst effect
-        of an error of norm `misfit`. A component that the data does not determine gets π/2.
+        of an error of norm `misfit`. A component that the data does not determine, in direction or in
+        weight, gets π/2.
         """
-        angles, terms = self._sensitivity.angles, self._terms()
+        return self._errors(self._misfit)
+
+    @property
+    def noise_errors(self) -> np.ndarray:
+        """What `component_errors` would be if this were the optimum and its residual were all white noise."""
+        return self._errors(0.0)
+
+    def _errors(self, misfit: float) -> np.ndarray:
+        terms, effects = self._terms(), np.array([self._sensitivity.angles, self._sensitivity.growths])
         noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
         with np.errstate(all="ignore"):
-            worst = self._misfit * np.minimum(angles, self.condition_number)
-            errors = np.hypot(noise * angles, worst) / terms.sizes + terms.precision
-        return np.where(self.supported & (errors < math.pi / 2), errors, math.pi / 2)
+            worst = misfit * np.minimum(effects, self.condition_number)
+            errors, weight_errors = np.hypot(noise * effects, worst) / terms.sizes + terms.precision
+        for pair in mixable_pairs(terms):  # noise picks one of their mixtures, and makes it look determined
+            errors[[pair.first, pair.second]] = math.inf
+        is_determined = self.supported & (errors < math.pi / 2) & (weight_errors < SWAMPED)
+        return np.where(is_determined, errors, math.pi / 2)
 
     @property
     def swamped(self) -> np.ndarray:
@@ -186,13 +199,20 @@ class Decomposition(Model):
         if not has_errors:
             return facts | {"errors": "not computed yet; read `component_errors` or `condition_number`"}
         errors, lost = self.component_errors, np.flatnonzero(self.swamped & self.supported)
-        is_noise = self.status == "exact" or self._misfit == 0
-        cause = "" if is_noise else "; widened, as the residual may not be noise"
         return facts | {
             "condition number": f"{self.condition_number:.3g}",
-            "errors": f"about {np.median(errors):.1g} radians, at most {errors.max():.1g}{cause}",
-            "swamped": f"{_listed(lost)}, which the data does not pin down" if lost.size else None,
+            "errors": f"about {np.median(errors):.2g} radians, at most {errors.max():.2g}",
+            "widened": self._why_widened(),
+            "swamped": f"{_listed(lost)}, which may be far from any true one" if lost.size else None,
         }
+
+    def _why_widened(self) -> str | None:
+        if self.status == "exact" or self._misfit == 0:
+            return None
+        if self.status not in ("optimal", "overfactored"):
+            return "the fit is not a confirmed optimum, so its residual may not be noise"
+        largest = self.noise_errors.max()
+        return f"the residual may not be noise; if it were, the errors would be at most {largest:.2g}"
 
     def summary(self) -> str:
         tied = [group for group in self.ties if len(group) > 1]
@@ -210,10 +230,10 @@ class Decomposition(Model):
         return format_summary(title, facts)
 
 
-def mixable_pair(result: Decomposition) -> str | None:
+def ambiguity(result: Decomposition) -> str | None:
     """In words, two components that can be mixed, if there are any. This costs far less than `unique`."""
     pair = parallel_pair(result._terms())
-    return pair and pair.condition
+    return None if pair is None else pair.condition
 
 
 def _listed(components: np.ndarray) -> str:
