@@ -43,20 +43,34 @@ def claim_chart(chart: Mapping[str, Any], *, ax: "Axes | None" = None) -> "Axes"
         "bound": itertools.cycle({"color": INK, "linestyle": dashes} for dashes in ("--", ":", "-.")),
         "control": itertools.cycle({"color": ALERT, "marker": marker} for marker in "x+"),
     }
-    lines = []
+    lines, labels = [], []
     for curve in chart["curves"]:
         require_choice(role := curve.get("role", "measured"), "a curve's role", styles)
         lines.append(_draw_curve(ax, curve, next(styles[role]), log))
+        labels.append(f"control: {curve['label']}" if role == "control" else curve["label"])
     ax.set(xlabel=literal(chart.get("x_label", "")), ylabel=literal(chart.get("y_label", "")))
     ax.set(xscale="log" if "x" in log else "linear", yscale="log" if "y" in log else "linear")
+    for axis in (ax.xaxis, ax.yaxis):
+        _label_short_log_axis(axis)
     positions = np.unique(np.concatenate([line.get_xdata() for line in lines]))
     if np.all(positions % 1 == 0) and "x" not in log:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     elif np.all(positions % 1 == 0) and len(positions) <= 8:
         ax.set_xticks(positions, [f"{position:g}" for position in positions])
         ax.set_xticks([], minor=True)
-    legend_below(ax, lines, [curve["label"] for curve in chart["curves"]])
+    legend_below(ax, lines, labels)
     return ax
+
+
+def _label_short_log_axis(axis: Any) -> None:
+    """Under two decades, label 1, 2 and 5 times each power of ten, as plain numbers."""
+    from matplotlib.ticker import LogLocator
+
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
 
 
 def _draw_curve(ax: "Axes", curve: Mapping[str, Any], style: dict[str, Any], log: str) -> Any:
