@@ -95,7 +95,7 @@ class Terracini:
             values.append(inner(vector, image))
             residual = image - values[-1] * vector
             # Among a few isolated small eigenvalues, descent can pause for as long as it took to reach them.
-            window = max(12, step // 4 if values[-1] > 1e-4 else 2 * step // 3)
+            window = max(12, step // 4, min(2 * step // 3, 200) if values[-1] < 1e-4 else 0)
             is_level = step >= window and values[-1 - window] < (1 + _SETTLED) * values[-1]
             if is_level or values[-1] < self.rounding or norm(residual) < 1e-7 * values[-1]:
                 return values[-1], vector

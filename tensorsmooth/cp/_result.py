@@ -112,8 +112,8 @@ class Decomposition(Model):
             return Uniqueness(None, "no best fit of this rank was found")
         if verdict.unique and not self.supported.all():
             return Uniqueness(None, "noise could explain some of the components")
-        if verdict.unique and self.observed is not None and math.isinf(self.condition_number):
-            return Uniqueness(None, "too few entries are observed to fix the components")
+        if verdict.unique and self.observed is not None and self.swamped.any():
+            return Uniqueness(None, "the observed entries do not fix every component")
         return verdict
 
     @property
@@ -133,7 +133,10 @@ class Decomposition(Model):
         of an error of norm `misfit`. A component that the data does not determine, in direction or in
         weight, gets π/2.
         """
-        return self._errors(self._misfit)
+        errors = self._errors(self._misfit)
+        if np.any(self.supported & (errors >= SWAMPED)):  # the mark of a false optimum, wrong elsewhere too
+            return self._errors(max(self._misfit, self._residual_norm))
+        return errors
 
     @property
     def noise_errors(self) -> np.ndarray:
@@ -171,8 +174,11 @@ class Decomposition(Model):
 
     @property
     def _misfit(self) -> float:
-        if self.misfit is not None:
-            return self.misfit
+        return self._residual_norm if self.misfit is None else self.misfit
+
+    @property
+    def _residual_norm(self) -> float:
+        """An upper bound, as `noise_level` may count each entry that symmetry repeats."""
         repeats = math.prod(self.shape) / distinct_entries(self.shape, self.ties)
         return self.noise_level * math.sqrt(self._spare_entries * repeats)
 
@@ -207,7 +213,7 @@ class Decomposition(Model):
         }
 
     def _why_widened(self) -> str | None:
-        if self.status == "exact" or self._misfit == 0:
+        if self.status == "exact" or np.all(self.component_errors < 1.5 * self.noise_errors):
             return None
         if self.status not in ("optimal", "overfactored"):
             return "the fit is not a confirmed optimum, so its residual may not be noise"
@@ -226,7 +232,8 @@ class Decomposition(Model):
             "not supported": f"{_listed(doubtful)}, which noise could explain" if doubtful.size else None,
             **(self._trust() if self.rank else {}),
         }
-        title = f"Decomposition of a {' x '.join(map(str, self.shape))} tensor into {plural(self.rank, 'component')}"
+        shape = " x ".join(map(str, self.shape))
+        title = f"Decomposition of a {shape} tensor into {plural(self.rank, 'component')}"
         return format_summary(title, facts)
 
 

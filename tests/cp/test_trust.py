@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import pickle
 import warnings
 
@@ -205,6 +206,15 @@ def test_a_degenerate_fit_is_swamped():
     assert result.relative_error < 1e-4
     assert result.condition_number > 1e3
     assert result.swamped.all()
+
+
+def test_one_swamped_component_casts_doubt_on_the_rest():
+    tensor, _ = ts.planted((6, 7, 8), 4, noise=1e-3, rng=0)
+    sound = ts.decompose(tensor, 4)
+    twins = [factor[:, [0, 1, 2, 2]] for factor in sound.factors]
+    doubted = dataclasses.replace(sound, factors=twins)
+    assert np.array_equal(sound.component_errors, sound.noise_errors)
+    assert np.all(doubted.component_errors[:2] > 10 * doubted.noise_errors[:2])
 
 
 def test_the_figures_survive_pickling_and_saving(tmp_path):
