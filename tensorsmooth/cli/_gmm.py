@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--components",
         "-k",
         type=_components,
-        default="auto",
+        required=True,
         metavar="K",
-        help="how many (default: auto, by BIC)",
+        help="how many, or auto to choose by BIC",
     )
     add(
         "--columns",

@@ -18,6 +18,7 @@ LEAST_EXPONENT = -200.0
 _REMEMBERED_STEPS = 10
 _LEAST_DAMPING = 0.02
 _CAUTION = 10
+_STALL_STEPS = 20
 
 
 class Fit(NamedTuple):
@@ -70,7 +71,7 @@ def _chunk_statistics(
 
 def default_tolerance(parameters: int, count: float) -> float:
     """Tight, unless there are few rows per parameter: the last slow gains then only fit the noise."""
-    return max(1e-6, 0.03 * (parameters / count) ** 2)
+    return float(np.clip(0.03 * (parameters / count) ** 2, 1e-6, 1e-2))
 
 
 class _Point(NamedTuple):
@@ -105,7 +106,8 @@ def converge(
     for _ in range(most_steps - 1):
         here, direction = path[-1], _ascent(path)
         promises[len(history)] = abs(np.vdot(direction, here.gradient))
-        if _has_settled(list(promises.values()), tolerance):
+        stalled = len(history) > _STALL_STEPS and history[-1] - history[-_STALL_STEPS] < tolerance
+        if stalled or _has_settled(list(promises.values()), tolerance):
             return Fit(here.image, history, True)
         damping, *target = _within_bounds(family, here, direction - here.move, damping)
         there = visit(*target)

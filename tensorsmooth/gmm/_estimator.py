@@ -29,8 +29,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
     """A Gaussian mixture that starts from moments, repairs poor local maxima, and finishes by EM.
 
     It has the methods and fitted attributes of `sklearn.mixture.GaussianMixture`, and also takes
-    sample weights and Dask arrays. Starts are compared and repaired on a few hundred rows per
-    component; then each EM step is one chunked pass over all rows, of O(n k d) operations, or
+    sample weights and Dask arrays. Starts are compared and repaired on a subset of the
+    rows; then each EM step is one chunked pass over all rows, of O(n k d) operations, or
     O(n k d²) with tied or full covariances.
 
     Parameters
@@ -45,8 +45,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
     refine : bool
         False gives the estimate of `from_moments` on all rows, and an error beyond its reach.
     tol : float, optional
-        EM stops when it expects to gain less than this in mean log-likelihood. By default 1e-6, or
-        0.03 (parameters / n)² if that is more, since further steps would only fit noise.
+        EM stops when it expects to gain less than this in mean log-likelihood. By default
+        0.03 (parameters / n)², kept between 1e-6 and 0.01: further steps would only fit noise.
     reg_covar : float, optional
         Added to every variance. By default a millionth of each column's squared local scale.
     max_iter : int
@@ -117,6 +117,11 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         self.start_, self.n_repairs_ = outcome.start, outcome.repairs
         if outcome.problem:
             warnings.warn(outcome.problem, ConvergenceWarning, stacklevel=2)
+        if settings.components is None and self.n_components_ == settings.most_components:
+            message = (
+                f"BIC still falls at max_components = {self.n_components_}; raise it, or change the model"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:

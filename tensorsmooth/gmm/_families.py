@@ -33,6 +33,9 @@ class Features:
     def __init__(self, columns: np.ndarray) -> None:
         self.columns = columns
 
+    def select(self, rows: np.ndarray | slice) -> "Features":
+        return type(self)(self.columns[:, rows])
+
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """c · φ(x), for every vector c of coefficients and every row x."""
         flat = coefficients.reshape(-1, coefficients.shape[-1]) @ self.columns

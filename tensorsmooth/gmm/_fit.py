@@ -18,12 +18,10 @@ from tensorsmooth.gmm._sources import SampleMoments
 from tensorsmooth.gmm._starts import moment_start
 from tensorsmooth.gmm._table import Table, centre_and_floor, distinct_rows
 
-_ROWS_PER_COMPONENT = 400
+_ROWS_PER_COMPONENT = 200
 _LEAST_TABLE_ROWS = 8000
 _TABLE_ENTRIES = 20_000_000
 _GROWTHS = (1, 8, 64)
-_CLEAR_EVIDENCE = 4
-"""A component is beyond doubt where merging it costs this many nats for each of its parameters."""
 _MOST_STRANGERS = 1000
 _ALARM_NATS = 10
 
@@ -100,7 +98,7 @@ def _search_subsets(samples: Samples, settings: Settings, rng: np.random.Generat
         if firsts and (not first or firsts[0].score > first.score + table.least_gain):
             first = firsts[0]
         leader = search(table, components, first, settings.fresh_starts, rng)
-        if table.is_whole or leader.least_loss * table.count > _CLEAR_EVIDENCE * table.component_parameters:
+        if table.is_whole or leader.is_clear:
             break
     return table, cast(Leader, leader)
 
@@ -109,7 +107,7 @@ def _subset_sizes(samples: Samples, settings: Settings) -> list[int]:
     components = settings.components or settings.most_components
     per_component = max(_ROWS_PER_COMPONENT, 10 * samples.dimension * (settings.covariance_type == "full"))
     first = max(_LEAST_TABLE_ROWS, components * per_component)
-    largest = max(_TABLE_ENTRIES // (components + samples.dimension), components * per_component // 10)
+    largest = max(_TABLE_ENTRIES // (components + samples.dimension), components * per_component // 5)
     return sorted({min(first * growth, largest) for growth in _GROWTHS})
 
 

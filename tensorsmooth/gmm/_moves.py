@@ -10,12 +10,8 @@ import itertools
 import numpy as np
 
 from tensorsmooth.gmm._em import LEAST_EXPONENT, relative_densities
-from tensorsmooth.gmm._families import Spherical
+from tensorsmooth.gmm._splits import best_splits
 from tensorsmooth.gmm._table import Table
-
-_POWER_STEPS = 4
-_SPLIT_STEPS = 3
-_LEAST_SHARE = 1e-80
 
 
 class Moves:
@@ -49,43 +45,7 @@ class Moves:
     @functools.cached_property
     def splits(self) -> tuple[np.ndarray, np.ndarray]:
         """The statistics of each component's two halves, shape (k, 2, features), and the gains."""
-        shares = self.responsibilities * self.table.weights
-        halves, gains = zip(*(self._split(shares, side) for side in self._cuts(shares)), strict=True)
-        best = np.argmax(gains, axis=0), np.arange(len(shares))
-        return np.array(halves)[best], np.array(gains)[best]
-
-    def _cuts(self, shares: np.ndarray) -> list[np.ndarray]:
-        """Which side each row is on: across each component's longest axis, and its flattest column."""
-        points = self.table.standardised
-        shares = shares / shares.sum(axis=1, keepdims=True)
-        means = shares @ points
-        axes = self.rng.standard_normal(means.shape)
-        for _ in range(_POWER_STEPS):
-            offsets = axes @ points.T
-            offsets -= np.vecdot(axes, means)[:, None]
-            axes = np.multiply(offsets, shares, out=offsets) @ points
-            axes /= np.abs(axes).max(axis=1, keepdims=True) + _LEAST_SHARE
-        cuts = [axes @ points.T > np.vecdot(axes, means)[:, None]]
-        if not isinstance(self.family, Spherical):
-            columns = _most_bimodal(points, shares, means)
-            cuts.append(points.T[columns] > np.take_along_axis(means, columns[:, None], 1))
-        return cuts
-
-    def _split(self, shares: np.ndarray, side: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A few steps of EM between the two halves of every component at once."""
-        features, parts = self.table.features, np.empty((2, *shares.shape))
-        np.multiply(shares, side + _LEAST_SHARE, out=parts[0])
-        np.multiply(shares, ~side + _LEAST_SHARE, out=parts[1])
-        for _ in range(_SPLIT_STEPS):
-            halves = features.collect(parts)
-            first, second = self.family.maximise(halves)
-            log_odds = features.combine(second - first)
-            odds = np.exp(np.clip(log_odds, LEAST_EXPONENT, -LEAST_EXPONENT))
-            np.divide(shares, 1 + odds, out=parts[0])
-            np.multiply(parts[0], odds, out=parts[1])
-        gains = np.vecdot(first - self.coefficients, halves.sum(axis=0))
-        gains += np.vecdot(shares, np.maximum(np.log(1 + odds), log_odds))
-        return halves.swapaxes(0, 1), gains - self.table.collapse(halves).sum(axis=0)
+        return best_splits(self.table, self.responsibilities, self.coefficients, self.rng)
 
     def candidates(self, count: int, optimism: float) -> list[np.ndarray]:
         """Mixtures of the same size that promise a gain, the best first; `optimism` scales real gains."""
@@ -130,15 +90,3 @@ class Moves:
         """The mixture after its cheapest merge."""
         pair = self.merges[0][0]
         return np.vstack([np.delete(self.statistics, pair, axis=0), self.statistics[pair].sum(axis=0)])
-
-
-def _most_bimodal(points: np.ndarray, shares: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Each component's column of least kurtosis - skewness²: that is 3 for a Gaussian, 1 for two points."""
-    squares = points * points
-    second, third, fourth = shares @ squares, shares @ (squares * points), shares @ (squares * squares)
-    variances = second - means**2
-    skews = third - means * (3 * variances + means**2)
-    tails = fourth - means * (4 * skews + means * (6 * variances + means**2))
-    varies = variances > 1e-6 * second + 1e-30
-    variances = np.where(varies, variances, 1)
-    return np.where(varies, tails / variances**2 - skews**2 / variances**3, np.inf).argmin(axis=1)

@@ -65,6 +65,8 @@ def make_plan(
     else:
         noise = _shared_variance(source, components, axes, spectrum, most_entries)
     span = _means_span(spectrum[:widest], noise, components, source)
+    if math.isfinite(source.count) and all(reach(span, order) < components for order in orders):
+        span = widest  # samples only suggest a narrow span, which is no ground to refuse
     chosen = _least_order(components, span, orders)
     _require_size(span + 1, chosen, most_entries)
     separate = variance is None and chosen == 3 and span < len(spectrum)

@@ -4,6 +4,7 @@ The samples are centred, projected onto the span of the means and lifted to (1, 
 terms removed, the moment is Σ λ (1, μ)^⊗l, and a component's first coordinate separates λ from μ.
 """
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,8 @@ from tensorsmooth.gmm._sources import Source, as_source
 from tensorsmooth.multilinear.packed import multi_indices
 
 _LEAST_WEIGHT = 1e-12
+_UNDETERMINED_ANGLE = 1.0
+_UNDETERMINED_SHARE = 0.45
 _WEIGHT_SUM_TOLERANCE = 0.2
 
 
@@ -135,7 +138,7 @@ def recover(source: Source, plan: Plan, rng: Seed) -> MomentEstimate:
     if weighted_variances is not None:  # they are Σ λ σ² (1, μ), which is linear in the λ σ²
         products = np.linalg.lstsq(np.vstack([np.ones(found.rank), offsets.T]), weighted_variances)[0]
         variances = np.where(products * weights > 0, products / weights, variances)
-    problem, ranking = _problem(found, weights, plan), np.argsort(-weights)
+    problem, ranking = _problem(found, weights, plan, source.count), np.argsort(-weights)
     weights, means = (
         np.maximum(weights[ranking], _LEAST_WEIGHT),
         source.mean + offsets[ranking] @ plan.basis.T,
@@ -168,14 +171,26 @@ def noiseless_moment(source: Source, plan: Plan) -> tuple[np.ndarray, np.ndarray
     return unpack(whitened, span + 1, order), weighted_variances
 
 
-def _problem(found: Any, weights: np.ndarray, plan: Plan) -> str | None:
-    cure = "use more samples, fewer components or another order"
+def _problem(found: cp.Decomposition, weights: np.ndarray, plan: Plan, count: float) -> str | None:
+    cure = "use more samples, fewer components or a higher order"
     if len(weights) < plan.components:
-        return f"the moments hold only {plural(len(weights), 'component')}; ask for that many"
+        return f"{plural(len(weights), 'component')} fit the moment; ask for that many, or raise the order"
     if weights.min() <= 0:
         return f"a weight came out negative; {cure}"
     if abs(weights.sum() - 1) > _WEIGHT_SUM_TOLERANCE:
         return f"the weights came out with sum {weights.sum():.3g}; {cure}"
     if not found.converged:
         return f"the decomposition did not converge; {cure}"
+    if not _is_determined(found, plan, count):
+        return f"the moment of order {plan.order} does not determine every component; {cure}"
     return None
+
+
+def _is_determined(found: cp.Decomposition, plan: Plan, count: float) -> bool:
+    """Whether the noise leaves every component standing; an exact fit has no residual to measure it by."""
+    if found.component_errors.max() > _UNDETERMINED_ANGLE:
+        return False
+    if found.status != "exact" or math.isinf(count):
+        return True
+    noise = math.sqrt(plan.variance / count) / plan.deviations.min()
+    return found.condition_number * noise < _UNDETERMINED_SHARE * np.abs(found.weights).min()

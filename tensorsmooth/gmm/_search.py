@@ -15,6 +15,8 @@ _WIDEST_RACE = 6
 _OPTIMISM = 3.0
 """EM after a move does better than the move's estimate, which holds the other components still."""
 _PATIENCE = 2
+_CLEAR_NATS = 4
+_CLEAR_DEVIATIONS = 8
 
 
 class Leader(NamedTuple):
@@ -26,23 +28,28 @@ class Leader(NamedTuple):
     repairs: int = 0
     is_stable: bool = False
     """No move comes near to paying, so other starts would find nothing better."""
-    least_loss: float = math.inf
-    """What the cheapest merge would cost."""
+    is_clear: bool = True
+    """Every merge would cost more than chance explains, so more rows would find the same components."""
 
 
 def _race_width(table: Table, components: int) -> int:
-    work = len(table.rows) * components * (table.component_parameters + 20)
-    return int(np.clip(_RACE_WORK // work, 2, _WIDEST_RACE))
+    return int(np.clip(_RACE_WORK // table.work(components), 2, _WIDEST_RACE))
 
 
-def best_of(table: Table, starts: np.ndarray, name: str) -> Leader:
-    statistics, scores = table.race(starts)
+def best_of(table: Table, starts: np.ndarray, name: str, to_beat: float = -math.inf) -> Leader:
+    statistics, scores = table.race(starts, to_beat)
     return Leader(statistics[scores.argmax()], scores.max(), name)
 
 
 def resume(table: Table, leader: Leader) -> Leader:
     """A leader from another table, carried on by EM on this one."""
     return best_of(table, leader.statistics[None], leader.start)._replace(repairs=leader.repairs)
+
+
+def _is_clear(table: Table, moves: Moves) -> bool:
+    loss, gain = moves.merges[1][0] * table.count, moves.splits[1].max() * table.count
+    parameters = table.component_parameters
+    return loss > min(_CLEAR_NATS * parameters, gain + _CLEAR_DEVIATIONS * math.sqrt(parameters))
 
 
 def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
@@ -53,11 +60,17 @@ def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
     while True:
         moves = Moves(table, leader.statistics, rng)
         candidates = moves.candidates(_race_width(table, components), _OPTIMISM)
-        if candidates:
-            statistics, scores = table.race(np.array(candidates), leader.score)
-        if not candidates or scores.max() < leader.score + table.least_gain:
-            return leader._replace(is_stable=not candidates, least_loss=moves.merges[1][0])
-        leader = Leader(statistics[scores.argmax()], scores.max(), leader.start, leader.repairs + 1)
+        # Where a step is costly, the most promising move runs alone first.
+        alone = int(table.work(components) > _RACE_WORK / _WIDEST_RACE)
+        heats = (
+            best_of(table, np.array(heat), leader.start, leader.score)
+            for heat in (candidates[:alone], candidates[alone:])
+            if heat
+        )
+        winner = next((rival for rival in heats if rival.score > leader.score + table.least_gain), None)
+        if winner is None:
+            return leader._replace(is_stable=not candidates, is_clear=_is_clear(table, moves))
+        leader = winner._replace(repairs=leader.repairs + 1)
 
 
 def search(

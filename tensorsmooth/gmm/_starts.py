@@ -13,14 +13,15 @@ from tensorsmooth.gmm._plan import BeyondReach, make_plan
 from tensorsmooth.gmm._recover import noiseless_moment, unlift
 from tensorsmooth.gmm._samples import Samples
 from tensorsmooth.gmm._sources import LARGEST_ORDER, SampleMoments
-from tensorsmooth.gmm._table import Table
+from tensorsmooth.gmm._table import LEAST_SHARE, Table
 
-_MOST_DIMENSIONS = 2000
+_WIDE = 200
+_SPARE_AXES = 10
+_SUBSPACE_STEPS = 3
 _MOST_ENTRIES = 2e6
 _START_ORDER = 5
 _DECOMPOSITION_STEPS = 12
 _LLOYD_STEPS = 4
-_LEAST_SHARE = 1e-80
 
 
 def moment_start(
@@ -29,25 +30,33 @@ def moment_start(
     """The rows nearest to each mean of the moment estimate; None if that is out of reach or too costly."""
     if components == 1:
         return table.features.collect(table.weights[None])
-    if table.family.dimension > _MOST_DIMENSIONS:
-        return None
     points = table.centred if isinstance(variance, float) else table.standardised
-    source = SampleMoments(
-        Samples(points, table.weights, 1.0, table.count), LARGEST_ORDER if order else _START_ORDER
-    )
+    if table.family.dimension > max(_WIDE, 3 * (components + _SPARE_AXES)):
+        points = _leading_coordinates(points, table.weights, components + _SPARE_AXES, rng)
+    largest_order, most_entries = (LARGEST_ORDER, math.inf) if order else (_START_ORDER, _MOST_ENTRIES)
+    source = SampleMoments(Samples(points, table.weights, 1.0, table.count), largest_order)
     try:
-        plan = make_plan(
-            source, components, variance, order, most_entries=math.inf if order else _MOST_ENTRIES
-        )
+        plan = make_plan(source, components, variance, order, most_entries=most_entries)
+        factor = _rough_factor(noiseless_moment(source, plan)[0], components, rng)
     except BeyondReach:
         if order:
             raise
         return None
-    means = (
-        source.mean
-        + unlift(_rough_factor(noiseless_moment(source, plan)[0], components, rng), plan)[1] @ plan.basis.T
-    )
-    return _collect(table, _nearest(points, means))
+    except np.linalg.LinAlgError:  # the moment has a lower rank
+        return None
+    return _collect(table, _nearest(points, source.mean + unlift(factor, plan)[1] @ plan.basis.T))
+
+
+def _leading_coordinates(
+    points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The points on about their leading principal axes, found without the d by d covariance."""
+    coordinates = rng.standard_normal((len(points), count))
+    for _ in range(_SUBSPACE_STEPS):
+        coordinates = (
+            points @ np.linalg.qr(points.T @ ((coordinates - weights @ coordinates) * weights[:, None]))[0]
+        )
+    return coordinates
 
 
 class _Brief(Budget):
@@ -75,7 +84,7 @@ def kmeans_starts(table: Table, components: int, count: int, rng: np.random.Gene
 
 
 def _collect(table: Table, members: np.ndarray) -> np.ndarray:
-    return table.features.collect((members + _LEAST_SHARE) * table.weights)
+    return table.features.collect((members + LEAST_SHARE) * table.weights)
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -91,7 +100,7 @@ def _kmeans(
     members = _nearest(points, _seeds(points, weights, components, count, rng))
     for _ in range(_LLOYD_STEPS):
         shares = members * weights
-        members = _nearest(points, shares @ points / (shares.sum(axis=-1, keepdims=True) + _LEAST_SHARE))
+        members = _nearest(points, shares @ points / (shares.sum(axis=-1, keepdims=True) + LEAST_SHARE))
     return members
 
 

@@ -8,6 +8,11 @@ import numpy as np
 from tensorsmooth.gmm._em import default_tolerance, expect
 from tensorsmooth.gmm._families import Family, Spherical
 
+LEAST_SHARE = 1e-80
+"""The share of each row that every component starts with, so that none is empty."""
+_CACHE_ENTRIES = 2**17
+_LEAST_CHUNK = 1024
+_EXPONENTIAL_WORK = 20
 _SLICES = 64
 _RELATIVE_FLOOR = 1e-6
 _COLLAPSE_NATS = -math.log(_RELATIVE_FLOOR) / 2
@@ -76,8 +81,20 @@ class Table:
         return self.centred / self.units
 
     def step(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        statistics, likelihoods = expect(self.features, self.weights, coefficients)
-        return statistics, likelihoods @ self.weights
+        """The E step, on as many rows at a time as the cache holds densities for."""
+        statistics, likelihood = np.zeros_like(coefficients), np.zeros(coefficients.shape[:-2])
+        size = max(_LEAST_CHUNK, _CACHE_ENTRIES // coefficients[..., 0].size)
+        for start in range(0, len(self.rows), size):
+            chunk = slice(start, start + size)
+            sums, likelihoods = expect(self.features.select(chunk), self.weights[chunk], coefficients)
+            statistics += sums
+            likelihood += likelihoods @ self.weights[chunk]
+        return statistics, likelihood
+
+    def work(self, components: int) -> int:
+        """About how many operations an E step takes."""
+        features = self.family.untied().parameters(1)
+        return len(self.rows) * components * (features + _EXPONENTIAL_WORK)
 
     def collapse(self, statistics: np.ndarray) -> np.ndarray:
         """For each component with too few rows for a covariance, the likelihood that it owes to the floor."""
@@ -85,7 +102,7 @@ class Table:
         collapsed = weights * self.count < self.family.least_rows - 0.5
         return collapsed * weights * (self.family.dimension * _COLLAPSE_NATS)
 
-    def race(self, starts: np.ndarray, to_beat: float = -np.inf) -> tuple[np.ndarray, np.ndarray]:
+    def race(self, starts: np.ndarray, to_beat: float) -> tuple[np.ndarray, np.ndarray]:
         """EM from a stack of starts side by side, each until it settles or falls hopelessly behind.
 
         Returns their statistics, and their mean log-likelihoods less what they owe to collapse.

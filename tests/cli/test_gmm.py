@@ -25,7 +25,7 @@ def report(capsys, *arguments):
 @pytest.mark.parametrize(
     "options",
     [
-        [],
+        ["-k", "auto"],
         ["--components", 2, "--covariance", "full"],
         ["-k", 2, "--no-refine", "--variance", 1, "--order", 3],
     ],
@@ -56,8 +56,8 @@ def test_labels_are_written_and_a_summary_is_printed(capsys, table, tmp_path):
     ("options", "message"),
     [
         (["-k", "2000"], "distinct rows"),
-        (["--columns", "z"], "z"),
-        (["--labels", "{table}"], "overwrite the samples"),
+        (["-k", "2", "--columns", "z"], "z"),
+        (["-k", "2", "--labels", "{table}"], "overwrite the samples"),
     ],
 )
 def test_bad_input_is_one_line_and_loses_nothing(capsys, table, options, message):

@@ -12,7 +12,7 @@ distributed = pytest.importorskip("distributed")
 MEANS = gmm.smoothed_means(5, 4, separation=4, rng=0)
 ROWS = gmm.sample([0.1, 0.2, 0.3, 0.4], MEANS, 20_000, rng=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(ROWS))
-CHUNKS = [(20_000, 5), (1900, 2), ((1, 0, 12_000, 7999), (5,))]
+CHUNKS = [(20_000, 5), (2300, 3), ((1, 0, 12_000, 7999), (5,))]
 
 
 @pytest.fixture(scope="module")

@@ -92,6 +92,25 @@ def test_without_refinement_it_is_the_moment_estimate(covariance_type):
     assert -0.01 < fit.score(rows) - scikit_learn_from(fit, rows).score(rows) < 0
 
 
+def test_auto_says_when_it_stops_at_its_limit():
+    with pytest.warns(ConvergenceWarning, match="max_components = 3"):
+        MomentGaussianMixture("auto", max_components=3).fit(planted(5, 6, 7, 1000)[1])
+
+
+def test_wide_samples_start_from_moments():
+    means, rows = planted(600, 4, 7, 1500)
+    fit = MomentGaussianMixture(4).fit(rows)
+    assert fit.start_ == "moments"
+    assert gmm.recovery_error(means, fit.means_) < 2.5
+
+
+def test_groups_too_close_for_the_first_subset_are_found():
+    means = np.zeros((3, 10))
+    means[1:, 0], means[2, 1] = 9, 1.3
+    rows = gmm.sample([0.9, 0.05, 0.05], means, 400_000, rng=0)
+    assert gmm.recovery_error(means, MomentGaussianMixture(3).fit(rows).means_) < 0.25
+
+
 def test_a_known_variance_is_held():
     assert MomentGaussianMixture(2, variance=1.5).fit(X).covariances_.tolist() == [1.5, 1.5]
 

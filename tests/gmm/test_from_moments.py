@@ -92,12 +92,12 @@ def test_a_thousand_dimensions_are_projected_first():
 
 
 def test_samples_in_any_library_equal_their_streamed_moments(to_library):
-    rows = gmm.sample(*planted(4, 3), 3000, rng=0)
+    rows = gmm.sample(*planted(4, 3, seed=1), 3000, rng=0)
     streamed = [
         sum(gmm.moment(part, order, packed=True) for part in np.split(rows, 3)) for order in (1, 2, 3)
     ]
     direct, merged = (
-        gmm.from_moments(to_library(rows), 3),
+        gmm.from_moments(to_library(rows), 3, order=3),
         pickle.loads(pickle.dumps(gmm.from_moments(streamed, 3))),
     )
     np.testing.assert_allclose(direct.means, merged.means, atol=1e-6)
@@ -117,6 +117,21 @@ def test_a_moment_that_other_mixtures_share_is_flagged():
     on_a_circle = 4 * np.column_stack([np.cos(angles), np.sin(angles)])
     with pytest.warns(UserWarning, match="not to be trusted"):
         gmm.from_moments(exact_moments(np.full(10, 0.1), on_a_circle, 7), 10, variance=1)
+
+
+def test_three_means_on_a_line_among_others_need_order_five():
+    weights, means = planted(6, 6)
+    means[2] = 3 * means[1] - 2 * means[0]
+    moments = exact_moments(weights, means, 5)
+    with pytest.warns(UserWarning, match="not to be trusted"):
+        gmm.from_moments(moments, 6, order=4)
+    assert gmm.recovery_error(means, gmm.from_moments(moments, 6, order=5).means) < 1e-7
+
+
+def test_means_too_close_for_the_samples_are_flagged():
+    rows = gmm.sample([0.3, 0.3, 0.4], [[0.0], [0.2], [5.0]], 2000, rng=0)
+    with pytest.warns(UserWarning, match="not to be trusted"):
+        gmm.from_moments(rows, 3, variance=1)
 
 
 def test_too_many_components_are_flagged():
