@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from tensorsmooth._base.arrays import like, to_host
+from tensorsmooth._base.arrays import conj, like, to_host
+from tensorsmooth._base.linalg import inner, squared_column_norms
+from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._terms import normalised, select
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._model import Model
-from tensorsmooth.multilinear._tangent import Tangent
+from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
 _RIDGE = 1e-12
+_FLAT = 0.02
 
 
 def term_costs(model: Model, ties: Groups) -> np.ndarray:
@@ -37,6 +40,25 @@ def _solves(model: Model, ties: Groups) -> list[tuple[int | None, np.ndarray, np
 
 def _costs(loading: np.ndarray, inverse: np.ndarray) -> np.ndarray:
     return np.linalg.norm(loading, axis=0) / np.sqrt(np.abs(inverse.diagonal()))
+
+
+def redundant_term(model: Model, ties: Groups, rng: np.random.Generator) -> int | None:
+    """The cheapest of the terms that can move without changing the tensor, as when three stand for two.
+
+    What conjugate gradients fail to recover of a random tangent vector lies along the flattest directions.
+    """
+    tangent = Tangent(model.factors, ties)
+    probe = tangent.stack([normal_like(rng, tuple(model.factors[g[0]].shape), tangent.points) for g in ties])
+    blocks = tangent.inverse_mode_grams(1e-6) / tangent.powers
+    seen, _ = conjugate_gradients(
+        tangent.normal, lambda v: v @ blocks, tangent.normal(probe), tolerance=1e-3, max_steps=25
+    )
+    flat = probe - seen
+    turns = flat - tangent.points * tangent.xp.sum(conj(tangent.points) * flat, axis=1, keepdims=True)
+    shares = np.sum(to_host(squared_column_norms(turns)), axis=0)
+    if shares.sum() < 0.01 or inner(flat, tangent.normal(flat)) > _FLAT * shares.sum():
+        return None
+    return int(np.argmin(np.where(shares > 0.1 * shares.max(), term_costs(model, ties), np.inf)))
 
 
 def without_weakest(model: Model, ties: Groups, count: int, *, below: float = math.inf) -> Model:

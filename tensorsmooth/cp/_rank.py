@@ -13,9 +13,10 @@ from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._repair import is_exact, pruned, residual_terms, significant
 from tensorsmooth.cp._scan import COLLAPSE, scan
 from tensorsmooth.cp._search import filled, fit_afresh, packed_flattening
-from tensorsmooth.cp._settle import Verdict, first_fit, settle, stands_clear
+from tensorsmooth.cp._settle import CLEAR, Verdict, clearance, first_fit, settle
 from tensorsmooth.cp._terms import joined, no_terms
 from tensorsmooth.multilinear._flatten import other_modes
+from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import parameter_count
 
 _GRAM_FLOOR = 1e-7
@@ -31,25 +32,14 @@ def find_rank(problem: Problem, rng: np.random.Generator, budget: Budget) -> tup
     spectrum, signal, has_gap = read_spectrum(
         packed_flattening(filled(problem, None).load(), sides, problem.ties), problem.precision
     )
-    fit = None
     # Measured data has a long, steep tail of singular values; a sum of many terms has a level bulk.
     if has_gap or signal <= _FEW or spectrum[signal // 2] > spectrum[1] / 8:
-        fit = _grow(problem, signal, rng, budget)
-        if (fit is None or not stands_clear(problem, fit)) and problem.observations <= _SMALL_ENTRIES:
-            fit = _exact_from_above(problem, rng, budget) or fit
-    if fit is not None and fit.rank == 0:
-        raise ValueError(
-            "no structure was found in tensor: no rank-one term is stronger than noise would give; "
-            "to fit it regardless, pass a rank, as in rank=3"
-        )
-    if fit is not None and (fit.stationary or budget.expired):
-        verdict = Verdict(fit, "exact") if is_exact(problem, fit) else settle(problem, fit, rng, budget)
-        clear = verdict.status == "exact" or stands_clear(problem, verdict.fit)
-        left = "rounding" if verdict.status == "exact" else "noise"
-        reason = f"the least that leaves only {left}" + (
-            "" if clear else ", but a component is near the noise"
-        )
-        return verdict, RankChoice(clear, reason, spectrum)
+        verdict = _leanest(problem, signal, has_gap, rng, budget)
+        if verdict is not None:
+            is_clear = verdict.status == "exact" or clearance(problem, verdict.fit) > CLEAR
+            reason = f"the least that leaves only {'rounding' if verdict.status == 'exact' else 'noise'}"
+            doubt = "" if is_clear else ", but a component is near the noise"
+            return verdict, RankChoice(is_clear, reason + doubt, spectrum)
 
     falls = spectrum[1 : max(2, signal - 1)] / spectrum[2 : max(3, signal)] if signal > 2 else np.zeros(1)
     if falls.max() > COLLAPSE:
@@ -83,21 +73,46 @@ def identifiable_rank(problem: Problem) -> int:
     return max(1, min(counted, max(sizes[-2], math.prod(sizes[:-1]) - sum(sizes[:-1]) + len(sizes) - 1)))
 
 
-def _grow(problem: Problem, start: int, rng: np.random.Generator, budget: Budget) -> Fit | None:
-    """The leanest fit whose residual holds no further term, or None if the search ends before that."""
-    limit = min(identifiable_rank(problem), max(3 * start, 4 * _FEW))
-    if start > limit:
+def _leanest(
+    problem: Problem, signal: int, has_gap: bool, rng: np.random.Generator, budget: Budget
+) -> Verdict | None:
+    """The least rank that leaves only rounding or white noise, or None if a bounded search finds none."""
+    if signal > (limit := min(identifiable_rank(problem), max(3 * signal, 4 * _FEW))) and not has_gap:
         return None
-    fit = Fit(no_terms(problem.shape, problem.tensor.prototype), problem.energy, stationary=True)
-    if start > 0:
-        fit = fit_afresh(problem, start, rng, budget, tolerance=LOOSE)
+    if has_gap:
+        verdict = settle(problem, first_fit(problem, signal, rng, budget), rng, budget)
+        if verdict.status == "exact" or not _leftovers(problem, verdict.fit, 2, rng, budget).rank:
+            return verdict
+        start = verdict.fit
+    elif signal > 0:
+        start = fit_afresh(problem, signal, rng, budget, tolerance=LOOSE)
+    else:
+        start = Fit(no_terms(problem.shape, problem.tensor.prototype), problem.energy, stationary=True)
+    fit = _grow(problem, start, limit, rng, budget)
+    if problem.observations <= _SMALL_ENTRIES and not (fit and is_exact(problem, fit)):
+        fit = _exact_from_above(problem, rng, budget) or fit
+    if fit is None or not (fit.stationary or budget.expired):
+        return None
+    if fit.rank == 0:
+        raise ValueError(
+            "no structure was found in tensor: no rank-one term is stronger than noise would give; "
+            "to fit it regardless, pass a rank, as in rank=3"
+        )
+    return Verdict(fit, "exact") if is_exact(problem, fit) else settle(problem, fit, rng, budget)
+
+
+def _leftovers(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
+    return significant(problem, fit, residual_terms(problem, fit, count, rng, budget))
+
+
+def _grow(problem: Problem, fit: Fit, limit: int, rng: np.random.Generator, budget: Budget) -> Fit | None:
+    """Add the residual's terms until it holds none, then prune; None if that takes more than `limit` terms."""
     for _ in budget.steps(_GROWTH_ROUNDS, "growing the rank"):
         if is_exact(problem, fit):
-            return pruned(problem, fit, budget)
-        count = max(2, min(fit.rank // 3, 32))
-        strong = significant(problem, fit, residual_terms(problem, fit, count, rng, budget))
+            return pruned(problem, fit, rng, budget)
+        strong = _leftovers(problem, fit, max(2, min(fit.rank // 3, 32)), rng, budget)
         if strong.rank == 0:
-            return pruned(problem, refine(problem, fit.model, budget, max_steps=60), budget)
+            return refine(problem, pruned(problem, fit, rng, budget).model, budget, max_steps=60)
         if fit.rank >= limit:
             return None
         fit = refine(problem, joined(fit.model, strong), budget, tolerance=LOOSE, max_steps=25)
@@ -111,5 +126,5 @@ def _exact_from_above(problem: Problem, rng: np.random.Generator, budget: Budget
             problem, identifiable_rank(problem), rng, budget, whitened=start != 1, tolerance=1e-4
         )
         if is_exact(problem, fit):
-            return pruned(problem, fit, budget)
+            return pruned(problem, fit, rng, budget)
     return None

@@ -7,12 +7,12 @@ from tensorsmooth._base.arrays import Array, cast, namespace
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._step import StepSolver, row_coverage
 from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.cp._terms import normalised, term_gram
 from tensorsmooth.multilinear._contract import residual_correlations
-from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
-from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
+from tensorsmooth.multilinear._tangent import Tangent
 
 TIGHT = 1e-6
 """A fit is stationary when all further steps would gain less than this share of the loss."""
@@ -57,21 +57,27 @@ def refine(
     *,
     tolerance: float = TIGHT,
     max_steps: int = 200,
-    goal: float = math.inf,
+    goal: float | None = None,
 ) -> Fit:
-    """Levenberg-Marquardt from `model`, given up early once the loss is not heading below `goal`."""
+    """Levenberg-Marquardt from `model`, cut short once the loss is below `goal` or not heading there."""
     if model.rank == 0:
         return Fit(model, problem.energy, stationary=True)
-    point = _evaluate(problem, _feasible(problem, model), goal)
-    coverage = _coverage(problem, point.tangent)
+    point = _evaluate(problem, _feasible(problem, model), goal or math.inf)
+    enough = max(goal or 0, 0.01 * problem.rounding_loss)
+    coverage = row_coverage(point.tangent)
     caution, growth, stationary, is_linear, last_fall = 0.03, 2.0, False, False, math.inf
     for count in budget.steps(max_steps, f"refining rank {model.rank}") if max_steps else ():
-        if point.loss <= 0.01 * problem.rounding_loss or cancellation(problem, point.model) > _DIVERGED:
+        if point.loss <= enough or cancellation(problem, point.model) > _DIVERGED:
             break
         # The curvature that Gauss-Newton neglects is about |residual| / |weight| for each term.
         weights = _nonzero(point.model.weights, point.loss)
         damping = caution * math.sqrt(point.loss) / abs(weights) + _LEAST_DAMPING
-        step, promised = _step(problem, point, weights, damping, coverage, 0.02 if is_linear else 0.1)
+        solver = StepSolver(point.tangent, damping, coverage, 0.02 if is_linear else 0.1)
+        if problem.nonnegative:
+            step, promised = solver.bounded(point.descent, -point.tangent.points * weights)
+        else:
+            step, promised = solver.unconstrained(point.descent)
+        del solver
         remaining = promised / (1 - min(promised / last_fall, 0.95))  # as a geometric series
         if promised >= 0 and (remaining <= tolerance * point.loss or promised <= point.blur):
             stationary = growth > 2 or caution < 1e-9 or inner(step, damping * step) <= 0.2 * promised
@@ -79,7 +85,7 @@ def refine(
                 break
             caution /= 100  # the step is short only because it is damped
             continue
-        if count > 2 and point.loss - 10 * max(remaining, last_fall) > goal:
+        if goal and count > 2 and point.loss - 10 * max(remaining, last_fall) > goal:
             break
         moved = _moved(problem, point, step / weights, weights)
         if not is_linear and (
@@ -169,53 +175,3 @@ def _evaluate(problem: Problem, model: Model, expected_loss: float) -> _Point:
 
 def _correlations(problem: Problem, model: Model, minus: Model | None) -> tuple[list[Array], float]:
     return residual_correlations(problem.tensor, model.factors, minus=minus, observed=problem.observed)
-
-
-def _coverage(problem: Problem, tangent: Tangent) -> Array:
-    """For each row of a tangent vector, the root of the share of its slice that is observed."""
-    if problem.observed is None:
-        return tangent.xp.sqrt(tangent.powers)
-    xp, order = tangent.xp, len(problem.shape)
-    shares = [xp.mean(problem.observed, axis=other_modes([mode], order))[:, None] for mode in range(order)]
-    stacked = tangent.gather(shares)
-    return xp.sqrt(xp.where(stacked == 0, xp.ones_like(stacked), stacked))
-
-
-def _step(
-    problem: Problem, point: _Point, weights: Array, damping: Array, coverage: Array, accuracy: float
-) -> tuple[Array, float]:
-    """The damped Gauss-Newton step, and the fall in the loss that the linear model promises for it."""
-    tangent, xp = point.tangent, point.tangent.xp
-    inverses, rows = tangent.inverse_mode_grams(damping), 1 / coverage**2
-    added = damping * coverage**2
-
-    def solve(target: Array, free: Array | float) -> Array:
-        def apply(vector: Array) -> Array:
-            return (tangent.normal(vector) + added * vector) * free
-
-        scale = rows * free
-        return conjugate_gradients(
-            apply,
-            lambda vector: (vector @ inverses) * scale,
-            target * free,
-            tolerance=accuracy,
-            max_steps=100,
-        )[0]
-
-    if not problem.nonnegative:
-        step = solve(point.descent, 1.0)
-        return step, inner(step, point.descent + added * step)
-
-    # Entries that would cross zero are pinned there, and the others solved for again.
-    floor = -tangent.points * weights
-    free, pinned = (floor < 0) | (point.descent > 0), xp.zeros_like(floor)
-    target = point.descent
-    for _ in range(3):
-        step = pinned + solve(target, cast(free, floor))
-        if not bool(xp.any(step < floor)):
-            break
-        free = free & (step >= floor)
-        pinned = xp.where(free, xp.zeros_like(floor), floor)
-        target = point.descent - tangent.normal(pinned)
-    step = xp.maximum(step, floor)
-    return step, inner(step, 2 * point.descent - tangent.normal(step))

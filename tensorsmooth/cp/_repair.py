@@ -1,6 +1,7 @@
 """Judging a fit against the noise, and mending it: terms that are missing, doubled or idle."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._compress import leading_basis
-from tensorsmooth.cp._elimination import term_costs, without_weakest
+from tensorsmooth.cp._elimination import redundant_term, term_costs, without_weakest
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._search import weighted
@@ -77,7 +78,13 @@ def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Genera
 def significant(problem: Problem, fit: Fit, terms: Model) -> Model:
     """Those of the residual's terms that are too strong to be noise."""
     level = noise_weight(problem, fit) / math.sqrt(problem.observed_fraction)
-    return without_weakest(terms, problem.ties, terms.rank, below=level)
+    distinct = without_weakest(terms, problem.ties, terms.rank, below=level)
+    if distinct.rank == 0:
+        return distinct
+    # Far weaker ones are often just how the fit bent to make up for the strong ones.
+    return without_weakest(
+        distinct, problem.ties, distinct.rank, below=0.3 * term_costs(distinct, problem.ties).max()
+    )
 
 
 def exchanged(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
@@ -86,23 +93,31 @@ def exchanged(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
     return refine(problem, without_weakest(larger.model, problem.ties, terms.rank), budget)
 
 
-def pruned(problem: Problem, fit: Fit, budget: Budget) -> Fit:
+def pruned(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Fit:
     """The fit less the terms without which it is as good, up to the noise."""
-    while fit.rank > 0 and not budget.expired:
-        level, costs = noise_weight(problem, fit), removal_costs(problem, fit.model)
-        if costs.min() < level:
-            smaller = without_weakest(
-                fit.model, problem.ties, fit.rank, below=level / math.sqrt(problem.observed_fraction)
-            )
-        elif costs.min() < 3 * level or np.any(costs < 0.5 * np.abs(to_host(fit.model.weights))):
-            smaller = without_weakest(
-                fit.model, problem.ties, 1
-            )  # all modes together may still make up for it
+    lean = fit
+    while lean.rank > 0 and not budget.expired:
+        level = noise_weight(problem, lean)
+        for smaller in _reductions(problem, lean.model, level, rng):
+            allowed = lean.loss + (lean.rank - smaller.rank) * level**2
+            allowed = problem.rounding_loss if is_exact(problem, lean) else allowed
+            trial = refine(problem, smaller, budget, max_steps=40, goal=allowed)
+            if trial.loss <= allowed:
+                lean = trial
+                break
         else:
             break
-        allowed = fit.loss + (fit.rank - smaller.rank) * level**2
-        trial = refine(problem, smaller, budget, max_steps=40, goal=allowed)
-        if trial.loss > allowed:
-            break
-        fit = trial
-    return fit
+    return fit if lean is fit else refine(problem, lean.model, budget, max_steps=60)
+
+
+def _reductions(problem: Problem, model: Model, level: float, rng: np.random.Generator) -> Iterator[Model]:
+    """Smaller models that may fit as well once they are refined, the likeliest first."""
+    weakest = removal_costs(problem, model).min()
+    if weakest < level:
+        yield without_weakest(
+            model, problem.ties, model.rank, below=level / math.sqrt(problem.observed_fraction)
+        )
+    if level <= weakest < 3 * level:  # all modes together may make up for it, where one alone cannot
+        yield without_weakest(model, problem.ties, 1)
+    if (term := redundant_term(model, problem.ties, rng)) is not None:
+        yield select(model, np.delete(np.arange(model.rank), term))

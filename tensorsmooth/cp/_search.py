@@ -53,8 +53,7 @@ def race(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) 
     lossless = [min(size, math.prod(problem.shape) // size) for size in problem.shape]
     core, bases = compress(problem.tensor, lossless, problem.ties, rng)
     sweeper = Sweeper(core, random_factors(core.shape, rank * starts, rng, core), ridge=1e-10, starts=starts)
-    sweeper.run(15, budget, momentum=0.8)
-    losses = sweeper.run(100, budget, momentum=0.95, enough=1e-12, tolerance=1e-4)
+    losses = sweeper.run(100, budget, momentum=0.95, enough=1e-12, tolerance=1e-4, patience=8)
     everyone = lifted(normalised(sweeper.scaled_factors, problem.ties), bases)
     return [select(everyone, start * rank + np.arange(rank)) for start in np.argsort(losses)]
 

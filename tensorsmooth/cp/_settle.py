@@ -25,7 +25,9 @@ CLEAR = 2.0
 """A term stands clear of the noise at this multiple of the largest term that noise gives."""
 
 _CHEAP_WORK = 3e6
+_FAR_CLEAR = 6.0
 _MAX_ROUNDS = 40
+_STEPS = 80
 _SAME_LOSS = 1e-5
 _SAME_TERMS = 0.98
 
@@ -45,80 +47,120 @@ def first_fit(problem: Problem, rank: int, rng: np.random.Generator, budget: Bud
 
 def settle(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Verdict:
     """The best fit of this rank that can be found, or one of lower rank that leaves only noise."""
-    rank, repairs, restarts, agreements, diverged = fit.rank, 0, 0, 0, 0
-    is_new = fit.stationary or not racers(problem, rank)
-    needed = 2 if _can_tell_noise(problem, rank) else 4
-    for _ in budget.steps(_MAX_ROUNDS, "checking"):
-        if is_new:
-            status, candidate = _examine(problem, fit, rank, rng, budget, mend=agreements < needed)
-            if status is not None:
-                return Verdict(candidate, status, repairs, restarts)
-            if _improves(candidate, fit):
-                fit, repairs, agreements = candidate, repairs + 1, 0
-                continue
-        if agreements >= needed:
-            return Verdict(fit, "optimal", repairs, restarts)
-        if restarts >= _restart_limit(problem, rank) or diverged >= 3:
-            break
-        other, arrivals, tried = _restart(problem, fit, restarts, rng, budget)
+    return _Inquiry(problem, fit, rng, budget).run()
+
+
+@dataclass
+class _Inquiry:
+    """The best fit so far, and the evidence for it."""
+
+    problem: Problem
+    fit: Fit
+    rng: np.random.Generator
+    budget: Budget
+    repairs: int = 0
+    restarts: int = 0
+    agreements: int = 0
+    divergences: int = 0
+    lean: Fit | None = None
+    """A fit of lower rank that leaves only noise, if one was seen."""
+
+    def run(self) -> Verdict:
+        is_new = self.fit.stationary or not racers(self.problem, self.fit.rank)
+        for _ in self.budget.steps(_MAX_ROUNDS, "checking"):
+            before = self.fit
+            if is_new and (verdict := self._examine()) is not None:
+                return verdict
+            if self.fit is before:
+                if self._is_confirmed() or self._is_exhausted():
+                    break
+                self._restart()
+            is_new = self.fit is not before
+        if self.lean is not None and self._explains_all(self.lean):
+            return self._verdict(self.lean, "overfactored")
+        status = "optimal" if self._is_confirmed() else "degenerate" if self.fit.degenerate else "unconfirmed"
+        return self._verdict(self.fit, status)
+
+    def _examine(self) -> Verdict | None:
+        """A verdict if the residual gives one; otherwise try to mend the fit from the residual."""
+        problem, fit, rng, budget = self.problem, self.fit, self.rng, self.budget
+        if not is_exact(problem, fit) and fit.stationary:
+            # A residual far smaller than every term holds nothing worth exchanging one for.
+            is_slight = math.sqrt(fit.loss) < 0.2 * removal_costs(problem, fit.model).min()
+            if (is_slight and _can_tell_noise(problem, fit.rank)) or (
+                self._is_confirmed() and clearance(problem, fit) > CLEAR
+            ):
+                return self._verdict(fit, "optimal")
+        lean = pruned(problem, fit, rng, budget)
+        if is_exact(problem, lean):
+            return self._verdict(lean, "exact")
+        terms = residual_terms(
+            problem, lean, min(max(2, fit.rank // 8, fit.rank - lean.rank), 32), rng, budget
+        )
+        strong = significant(problem, lean, terms)
+        if strong.rank == 0 and _can_tell_noise(problem, lean.rank) and clearance(problem, lean) > CLEAR:
+            if lean.rank == fit.rank:
+                return self._verdict(lean, "optimal")
+            if clearance(problem, lean) > _FAR_CLEAR:
+                return self._verdict(lean, "overfactored")
+            self.lean = lean  # two weak terms may have merged unseen, so wait for other starts
+        if lean.rank < fit.rank:
+            missing = residual_terms(problem, lean, fit.rank - lean.rank, rng, budget)
+            mended = refine(problem, joined(lean.model, missing), budget, max_steps=_STEPS)
+        else:
+            mended = exchanged(problem, fit, strong if strong.rank else select(terms, [0]), budget)
+        if _improves(mended, fit):
+            self.fit, self.repairs, self.agreements = mended, self.repairs + 1, 0
+        return None
+
+    def _restart(self) -> None:
+        """Fit again from new starts, and keep the better fit or count the agreement."""
+        problem, fit, rng, budget = self.problem, self.fit, self.rng, self.budget
+        starts = racers(problem, fit.rank)
+        if starts and self.restarts % (starts + 1) == 0:
+            models = race(problem, fit.rank, rng, budget)
+            other = refine(problem, models[0], budget, max_steps=_STEPS)
+            votes = 1 + sum(congruences(other.model, model).min() > _SAME_TERMS for model in models[1:])
+            votes += 2 * _can_tell_noise(problem, fit.rank)  # to have beaten so many starts counts too
+        else:
+            other = fit_afresh(
+                problem, fit.rank, rng, budget, guess=fit.model, whitened=self.restarts % 3 != 1
+            )
+            votes = starts = 1
         if not fit.stationary and not _improves(other, fit):
-            other, arrivals = refine(problem, fit.model, budget), 1
-        restarts, is_new = restarts + tried, _improves(other, fit)
-        diverged += other.degenerate and (is_new or fit.degenerate)
-        if is_new:
-            fit, agreements = other, (arrivals - 1) * other.stationary
+            other, votes = refine(problem, fit.model, budget, max_steps=_STEPS), 1
+        self.restarts += starts
+        self.divergences += other.degenerate and other.loss < 1.1 * fit.loss
+        if _improves(other, fit):
+            self.fit, self.agreements = other, (votes - 1) * other.stationary
         elif other.loss <= fit.loss * (1 + _SAME_LOSS) and other.stationary and fit.stationary:
-            agreements += arrivals
-    return Verdict(fit, "degenerate" if fit.degenerate else "unconfirmed", repairs, restarts)
+            self.agreements += votes
+
+    def _is_confirmed(self) -> bool:
+        """Local minima abound where terms are near the noise, or the residual has little freedom."""
+        if self.agreements < 2:
+            return False
+        is_easy = _can_tell_noise(self.problem, self.fit.rank) and clearance(self.problem, self.fit) > CLEAR
+        return is_easy or self.agreements >= 5
+
+    def _is_exhausted(self) -> bool:
+        is_cheap = math.prod(self.problem.shape) * self.fit.rank < _CHEAP_WORK
+        limit = max(3 * racers(self.problem, self.fit.rank), 12 if is_cheap else 4)
+        return self.restarts >= (min(limit, 3) if self.lean is not None else limit) or self.divergences >= 3
+
+    def _explains_all(self, lean: Fit) -> bool:
+        """Whether the best fit's further terms gain no more than they would from noise."""
+        return lean.loss - self.fit.loss < (self.fit.rank - lean.rank) * noise_weight(self.problem, lean) ** 2
+
+    def _verdict(self, fit: Fit, status: str) -> Verdict:
+        return Verdict(fit, status, self.repairs, self.restarts)
 
 
-def _restart(
-    problem: Problem, fit: Fit, done: int, rng: np.random.Generator, budget: Budget
-) -> tuple[Fit, int, int]:
-    """The best fit from new starts, how many of them arrived at it, and how many were tried."""
-    starts = racers(problem, fit.rank)
-    if not starts or done % (starts + 1) == starts:
-        return fit_afresh(problem, fit.rank, rng, budget, guess=fit.model, whitened=done % 3 != 1), 1, 1
-    models = race(problem, fit.rank, rng, budget)
-    best = refine(problem, models[0], budget)
-    arrivals = 1 + sum(congruences(best.model, model).min() > _SAME_TERMS for model in models[1:])
-    # Where the residual leaves room, to have beaten so many starts is as good as two more that agree.
-    return best, arrivals + 2 * _can_tell_noise(problem, fit.rank), starts
-
-
-def _examine(
-    problem: Problem, fit: Fit, rank: int, rng: np.random.Generator, budget: Budget, *, mend: bool
-) -> tuple[str | None, Fit]:
-    """A status and the fit that earns it, or None and an attempt at a better fit."""
-    weakest = removal_costs(problem, fit.model).min()
-    if fit.stationary and not is_exact(problem, fit) and math.sqrt(fit.loss) < 0.2 * weakest:
-        return "optimal", fit  # the whole residual is too small to hold a term worth exchanging
-    if not mend and not is_exact(problem, fit) and stands_clear(problem, fit):
-        return None, fit
-    lean = pruned(problem, fit, budget)
-    if is_exact(problem, lean):
-        return "exact", lean
-    terms = residual_terms(problem, lean, min(max(2, rank // 8, rank - lean.rank), 32), rng, budget)
-    strong = significant(problem, lean, terms)
-    if strong.rank == 0 and stands_clear(problem, lean) and _can_tell_noise(problem, lean.rank):
-        return "optimal" if lean.rank == rank else "overfactored", lean
-    if strong.rank > 0 and lean.rank < rank:
-        return None, grown(problem, lean, rank, rng, budget)
-    return None, exchanged(problem, fit, strong if strong.rank else select(terms, [0]), budget)
-
-
-def grown(problem: Problem, fit: Fit, rank: int, rng: np.random.Generator, budget: Budget) -> Fit:
-    """The fit brought up to `rank` with terms from its residual."""
-    return refine(
-        problem, joined(fit.model, residual_terms(problem, fit, rank - fit.rank, rng, budget)), budget
-    )
-
-
-def stands_clear(problem: Problem, fit: Fit) -> bool:
-    """Whether the fit is stationary, and none of its terms could be noise."""
+def clearance(problem: Problem, fit: Fit) -> float:
+    """How many times the weakest term exceeds what noise could give; 0 unless the fit is stationary."""
     if not fit.stationary or fit.rank == 0:
-        return False
-    return bool(removal_costs(problem, fit.model).min() > CLEAR * noise_weight(problem, fit))
+        return 0.0
+    return float(removal_costs(problem, fit.model).min()) / noise_weight(problem, fit)
 
 
 def _can_tell_noise(problem: Problem, rank: int) -> bool:
@@ -130,7 +172,3 @@ def _improves(candidate: Fit, fit: Fit) -> bool:
     if candidate.stationary and not fit.stationary:
         return candidate.loss <= fit.loss * (1 + _SAME_LOSS)
     return candidate.loss < fit.loss * (1 - (1e-2 if fit.degenerate else _SAME_LOSS))
-
-
-def _restart_limit(problem: Problem, rank: int) -> int:
-    return max(3 * racers(problem, rank), 12 if math.prod(problem.shape) * rank < _CHEAP_WORK else 4)

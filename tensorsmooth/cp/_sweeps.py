@@ -47,14 +47,21 @@ class Sweeper:
         return to_host(xp.sum(real(conj(solved) * (products + self.ridge * solved)), axis=(1, 2)))
 
     def run(
-        self, sweeps: int, budget: Budget, *, momentum: float, enough: float = 0.0, tolerance: float = 0.0
+        self,
+        sweeps: int,
+        budget: Budget,
+        *,
+        momentum: float,
+        enough: float = 0.0,
+        tolerance: float = 0.0,
+        patience: int = 2,
     ) -> np.ndarray:
         """Each start's share of the energy left unexplained, after sweeps with Nesterov's momentum.
 
-        It ends when two sweeps gain the best start less than `enough`, plus `tolerance` of what is left.
+        It ends when `patience` sweeps gain the best start less than `enough`, plus `tolerance` of what is left.
         """
         energy, before = inner(self.matrix, self.matrix), self.factors
-        history, run_length = [np.full(self.starts, np.inf)] * 2, np.zeros(self.starts)
+        history, run_length = [np.full(self.starts, np.inf)] * patience, np.zeros(self.starts)
         for _ in budget.steps(sweeps, "searching"):
             current = list(self.factors)
             push = like(
@@ -65,7 +72,7 @@ class Sweeper:
             run_length = np.where(losses > history[-1], 0, run_length + 1)  # an overshoot ends the momentum
             history.append(losses)
             if (
-                abs(history[-3].min() - losses.min()) < enough + tolerance * losses.min()
+                abs(history[-1 - patience].min() - losses.min()) < enough + tolerance * losses.min()
                 or losses.min() < enough
             ):
                 break
