@@ -19,6 +19,7 @@ _REMEMBERED_STEPS = 10
 _LEAST_DAMPING = 0.02
 _CAUTION = 10
 _STALL_STEPS = 20
+_MOST_SLOWNESS = 5
 
 
 class Fit(NamedTuple):
@@ -69,9 +70,9 @@ def _chunk_statistics(
     return np.concatenate([[likelihoods @ weights, weights[likelihoods < alarm].sum()], statistics.ravel()])
 
 
-def default_tolerance(parameters: int, count: float) -> float:
-    """Tight, unless there are few rows per parameter: the last slow gains then only fit the noise."""
-    return float(np.clip(0.03 * (parameters / count) ** 2, 1e-6, 1e-2))
+def noise_gain(parameters: int, count: float) -> float:
+    """A gain in mean log-likelihood below which further steps only fit noise. It is tiny for ample rows."""
+    return min(0.03 * (parameters / count) ** 2, 0.01)
 
 
 class _Point(NamedTuple):
@@ -90,11 +91,18 @@ class _Point(NamedTuple):
 
 
 def converge(
-    step: EStep, family: Family, statistics: np.ndarray, *, tolerance: float, most_steps: int
+    step: EStep,
+    family: Family,
+    statistics: np.ndarray,
+    *,
+    tolerance: float,
+    negligible: float,
+    most_steps: int,
 ) -> Fit:
     """L-BFGS with the EM step as its preconditioner, until the gain to come is below `tolerance`.
 
-    Where components overlap, plain EM creeps, and its small gains look like convergence.
+    Where components overlap, plain EM creeps, and its small gains look like convergence. So the
+    further L-BFGS outruns EM, the more `tolerance` is tightened, though never below `negligible`.
     """
 
     def visit(statistics: np.ndarray, coefficients: np.ndarray) -> _Point:
@@ -103,15 +111,18 @@ def converge(
 
     path = [visit(statistics, family.maximise(statistics))]
     history, promises, damping = [path[0].likelihood], {}, 1.0
+    slowness, coarse = 1.0, max(tolerance, negligible)
     for _ in range(most_steps - 1):
         here, direction = path[-1], _ascent(path)
         promises[len(history)] = abs(np.vdot(direction, here.gradient))
-        stalled = len(history) > _STALL_STEPS and history[-1] - history[-_STALL_STEPS] < tolerance
-        if stalled or _has_settled(list(promises.values()), tolerance):
+        slowness = max(slowness, promises[len(history)] / (abs(np.vdot(here.move, here.gradient)) or np.inf))
+        fine = max(tolerance / min(slowness, _MOST_SLOWNESS) ** 4, negligible)
+        stalled = len(history) > _STALL_STEPS and history[-1] - history[-_STALL_STEPS] < coarse
+        if stalled or _has_settled(list(promises.values()), fine):
             return Fit(here.image, history, True)
         damping, *target = _within_bounds(family, here, direction - here.move, damping)
         there = visit(*target)
-        if damping and len(path) > 1 and there.likelihood < here.likelihood - tolerance:
+        if damping and len(path) > 1 and there.likelihood < here.likelihood - coarse:
             damping = _reduced(damping)
         else:
             path = [*path[-_REMEMBERED_STEPS:], there] if damping else [here, there]

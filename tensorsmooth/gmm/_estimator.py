@@ -45,8 +45,9 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
     refine : bool
         False gives the estimate of `from_moments` on all rows, and an error beyond its reach.
     tol : float, optional
-        EM stops when it expects to gain less than this in mean log-likelihood. By default
-        0.03 (parameters / n)², kept between 1e-6 and 0.01: further steps would only fit noise.
+        EM stops when it expects to gain less than this in mean log-likelihood. By default 1e-6, and
+        less where components overlap; but with few rows per parameter, up to 0.01, since further steps
+        would only fit noise.
     reg_covar : float, optional
         Added to every variance. By default a millionth of each column's squared local scale.
     max_iter : int
@@ -107,7 +108,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the mixture to the rows of `X`. Whole-number weights act as repeated rows."""
-        settings, rng = self._settings(), solver_generator(self.random_state)
+        settings, rng = self._settings(), solver_generator(self._generator())
         samples = as_samples(self._rows(X, reset=True), sample_weight)
         outcome = (fit_mixture if self.refine else fit_by_moments)(samples, settings, rng)
         self._family = outcome.family
@@ -157,7 +158,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draws from the fitted mixture, grouped by component, and their components."""
         check_is_fitted(self)
-        rng = generator(self.random_state)
+        rng = self._generator()
         counts = rng.multinomial(as_count(n_samples, "n_samples"), self.weights_)
         if self.covariance_type in ("tied", "full"):
             roots = np.broadcast_to(
@@ -194,6 +195,12 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
             most_steps=as_count(self.max_iter, "max_iter"),
             fresh_starts=None if self.n_init is None else as_count(self.n_init, "n_init") - 1,
         )
+
+    def _generator(self) -> np.random.Generator:
+        try:
+            return generator(self.random_state)
+        except (TypeError, ValueError) as error:
+            raise type(error)(str(error).replace("rng", "random_state", 1)) from error
 
     def _rows(self, X: Any, *, reset: bool) -> Array:
         if is_dask(X):

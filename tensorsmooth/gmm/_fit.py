@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.results import plural
-from tensorsmooth.gmm._em import EStep, converge, default_tolerance, expect_all, relative_densities, step_all
+from tensorsmooth.gmm._em import EStep, converge, expect_all, noise_gain, relative_densities, step_all
 from tensorsmooth.gmm._families import FAMILIES, Family, Full, Mixture
 from tensorsmooth.gmm._plan import make_plan
 from tensorsmooth.gmm._recover import recover
@@ -24,6 +24,8 @@ _TABLE_ENTRIES = 20_000_000
 _GROWTHS = (1, 8, 64)
 _MOST_STRANGERS = 1000
 _ALARM_NATS = 10
+_TOLERANCE = 1e-6
+_LEAST_RANGE = 1e-140
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,28 @@ class Outcome(NamedTuple):
 
 def fit_mixture(samples: Samples, settings: Settings, rng: np.random.Generator) -> Outcome:
     table, leader = _search_subsets(samples, settings, rng)
-    family, tolerance = table.family, settings.tolerance
+    family = table.family
     step: EStep = table.step
     if not table.is_whole:
         leader, step = (
             _meet_all_rows(samples, table, leader, rng),
             functools.partial(step_all, samples, family),
         )
-    if tolerance is None:
-        tolerance = default_tolerance(family.parameters(len(leader.statistics)), samples.count)
-    fit = converge(step, family, leader.statistics, tolerance=tolerance, most_steps=settings.most_steps)
+    if settings.tolerance is None:
+        tolerance, negligible = (
+            _TOLERANCE,
+            noise_gain(family.parameters(len(leader.statistics)), samples.count),
+        )
+    else:
+        tolerance = negligible = settings.tolerance
+    fit = converge(
+        step,
+        family,
+        leader.statistics,
+        tolerance=tolerance,
+        negligible=negligible,
+        most_steps=settings.most_steps,
+    )
     problem = None if fit.converged else f"EM had not settled in {settings.most_steps} steps; raise max_iter"
     return Outcome(
         family, family.estimate(fit.statistics), fit.history, problem, leader.start, leader.repairs
@@ -118,6 +132,8 @@ def _table(
     with np.errstate(over="ignore"):
         if not np.isfinite(np.square(rows, dtype=np.float64).sum()):
             raise ValueError(NOT_FINITE)
+    if 0 < float(rows.max()) - float(rows.min()) < _LEAST_RANGE:
+        raise ValueError(f"samples vary by less than {_LEAST_RANGE}, so variances underflow; rescale them")
     is_whole, components = size >= samples.rows.shape[0], settings.components or 1
     rows, weights = distinct_rows(rows, weights)
     while len(rows) < components:

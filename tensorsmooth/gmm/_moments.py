@@ -16,6 +16,7 @@ from tensorsmooth.gmm._samples import Samples, as_samples
 from tensorsmooth.multilinear.packed import multi_indices, packed_positions, packed_size
 
 _MOST_AXES = 64
+SMALLER = "lower the order, or project the samples onto fewer dimensions"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,13 +167,14 @@ def unpack(entries: Array, dimension: int, order: int) -> Array:
     return namespace(entries).reshape(take(entries, packed_positions(dimension, order)), (dimension,) * order)
 
 
-def require_room(dimension: int, order: int, *, packed: bool) -> None:
+def require_room(dimension: int, order: int, *, packed: bool, cure: str | None = None) -> None:
     """Refuse a moment that cannot be held, counting its index tables."""
     if order > _MOST_AXES:
         raise ValueError(f"order is {order}; give at most {_MOST_AXES}, the most axes that an array can have")
     job = f"a moment of order {order} in dimension {dimension}"
     tables = 8 * packed_size(dimension + 1, order) * (4 * order + order**2 // 2)
     if not packed:
-        cure = "pass packed=True, lower the order, or project the samples onto fewer dimensions"
-        require_memory(min(16 * dimension**order + tables, 10**300), job, cure)
-    require_memory(min(tables, 10**300), job, "lower the order, or project the samples onto fewer dimensions")
+        require_memory(
+            min(16 * dimension**order + tables, 10**300), job, cure or f"pass packed=True, {SMALLER}"
+        )
+    require_memory(min(tables, 10**300), job, SMALLER)

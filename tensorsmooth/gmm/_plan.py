@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.checks import as_count
 from tensorsmooth.gmm import _hermite
-from tensorsmooth.gmm._moments import require_room, unpack
+from tensorsmooth.gmm._moments import SMALLER, require_room, unpack
 from tensorsmooth.gmm._sources import LARGEST_ORDER, Source
 from tensorsmooth.multilinear.packed import dense_positions, multi_indices, multiplicities, packed_size
 
@@ -108,7 +108,7 @@ def _least_order(components: int, span: int, orders: range) -> int:
 def _require_size(size: int, order: int, most_entries: float) -> None:
     if size**order > most_entries:
         raise BeyondReach(f"the moment has more than {most_entries:g} entries")
-    require_room(size, order, packed=False)
+    require_room(size, order, packed=False, cure=f"ask for fewer components, {SMALLER}")
 
 
 def _means_span(spectrum: np.ndarray, noise: float, components: int, source: Source) -> int:

@@ -34,7 +34,7 @@ class Source(Protocol):
 
 class SampleMoments:
     def __init__(self, samples: Samples, largest_order: int = LARGEST_ORDER) -> None:
-        require_room(samples.dimension, 2, packed=False)
+        require_room(samples.dimension, 2, packed=False, cure="project the samples onto fewer dimensions")
         self.samples, self.count, self.largest_order = samples, samples.count, largest_order
         self.mean = self._average(_sum, 0)
         self.covariance = self._average(functools.partial(_scatter, self.mean), 0)
@@ -106,7 +106,9 @@ class GivenMoments:
         return np.block([[np.ones((1, 1)), -self.mean[None] @ basis], [np.zeros((len(basis), 1)), basis]])
 
     def _dense(self, order: int) -> np.ndarray:
-        require_room(self.dimension + 1, order, packed=False)
+        require_room(
+            self.dimension + 1, order, packed=False, cure="give the samples, which are projected first"
+        )
         return unpack(self.entries[: packed_size(self.dimension + 1, order)], self.dimension + 1, order)
 
     def _packed(self, order: int, moment: Any) -> np.ndarray:

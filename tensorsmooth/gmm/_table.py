@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from tensorsmooth.gmm._em import default_tolerance, expect
+from tensorsmooth.gmm._em import expect, noise_gain
 from tensorsmooth.gmm._families import Family, Spherical
 
 LEAST_SHARE = 1e-80
@@ -109,7 +109,7 @@ class Table:
         """
         statistics, scores, running = starts.copy(), np.full(len(starts), -np.inf), np.arange(len(starts))
         parameters = self.family.parameters(starts.shape[1])
-        tolerance = max(_RACE_TOLERANCE, default_tolerance(parameters, self.count) / 10)
+        tolerance = max(_RACE_TOLERANCE, noise_gain(parameters, self.count) / 10)
         for _ in range(_RACE_STEPS):
             moved, likelihoods = self.step(self.family.maximise(statistics[running]))
             likelihoods -= self.collapse(moved).sum(axis=-1)

@@ -111,6 +111,12 @@ def test_groups_too_close_for_the_first_subset_are_found():
     assert gmm.recovery_error(means, MomentGaussianMixture(3).fit(rows).means_) < 0.25
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_variances_beyond_double_precision_are_refused(scale):
+    with pytest.raises(ValueError, match="rescale"):
+        MomentGaussianMixture(2).fit(X * scale)
+
+
 def test_a_known_variance_is_held():
     assert MomentGaussianMixture(2, variance=1.5).fit(X).covariances_.tolist() == [1.5, 1.5]
 
@@ -249,6 +255,7 @@ def test_nan_is_refused(count):
         {"refine": "no"},
         {"reg_covar": -1},
         {"n_init": 0},
+        {"random_state": "a"},
     ],
 )
 def test_bad_options_are_named(options):
