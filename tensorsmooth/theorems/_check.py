@@ -68,12 +68,14 @@ class Check(Result):
 
     @property
     def slack(self) -> float | None:
-        """The measurement over the bound, which is 1 where the bound is tight; None for a bound of 0."""
-        return self.value / self.bound if self.bound else None
+        """The measurement over the bound, which is 1 where it is tight; None if that ratio means nothing."""
+        return self.value / self.bound if self.bound and self.value / self.bound >= 0 else None
 
     @property
     def measured(self) -> str:
         """The measurement and its interval, in words."""
+        if math.isnan(self.value):
+            return "no estimate"
         low, high = f"{self.low:.3g}", f"{self.high:.3g}"
         return f"{self.value:.4g}" + ("" if low == high else f" ({low} to {high})")
 

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import math
 from collections.abc import Callable, Iterable
 from importlib import metadata, resources
 from pathlib import Path
@@ -97,7 +96,7 @@ def _page(verdicts: list[Verdict], data: dict[str, Any]) -> str:
 
 
 def _slack(value: float | None) -> str:
-    return "" if value is None or math.isnan(value) else f"{value:.3g}"
+    return "" if value is None else f"{value:.3g}"
 
 
 def _image(draw: Callable[..., Any], content: Any) -> str:

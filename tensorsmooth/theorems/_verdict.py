@@ -61,7 +61,8 @@ class Verdict(Result):
         if failed:
             check = failed[0]
             fault = "" if check.role == "claim" else f"a {check.role} check was not violated: "
-            return f"{fault}{check.label}: {check.measured}; claimed {check.rule}"
+            cure = "; more trials may decide it" if check.outcome in ("undecided", "consistent") else ""
+            return f"{fault}{check.label}: {check.measured}; claimed {check.rule}{cure}"
         needed = {"claim", "control", *(["printed"] if self.claim.correction else [])}
         missing = needed - {check.role for check in self.checks}
         return f"the experiment yields no {min(missing)} check" if missing else None
