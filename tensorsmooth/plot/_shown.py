@@ -1,0 +1,75 @@
+"""What a figure shows of a model, as NumPy arrays, whoever fitted it and in whichever library."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import double, to_host
+from tensorsmooth._base.linalg import unit_columns
+from tensorsmooth.cp._result import SWAMPED, Decomposition
+from tensorsmooth.multilinear._model import as_model
+from tensorsmooth.multilinear._products import component_norms
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The selected components, by their `numbers`. An angle of 0 stands for no estimate of the error."""
+
+    numbers: np.ndarray
+    weights: np.ndarray
+    factors: list[np.ndarray]
+    angles: np.ndarray
+    supported: np.ndarray
+    modes: list[tuple[str, tuple[str, ...] | None]]
+
+    @property
+    def doubtful(self) -> np.ndarray:
+        return ~self.supported | (self.angles >= SWAMPED)
+
+    def mode_number(self, mode: Any) -> int:
+        names = [name for name, labels in self.modes if labels is not None]
+        if isinstance(mode, str) and mode in names:
+            return names.index(mode)
+        if isinstance(mode, Integral) and -len(self.modes) <= int(mode) < len(self.modes):
+            return int(mode)
+        named = f", or one of {', '.join(map(repr, names))}" if names else ""
+        raise ValueError(f"mode is {mode!r}; give a number from 0 to {len(self.modes) - 1}{named}")
+
+    def legend(self) -> list[str]:
+        doubts = np.select([~self.supported, self.doubtful], [", not supported", ", swamped"], "")
+        rows = zip(self.numbers, self.weights, doubts, strict=True)
+        return [f"{number}: weight {float(f'{weight:.3g}'):g}{doubt}" for number, weight, doubt in rows]
+
+
+def read_model(result: Any, select: Any, errors: Any) -> Shown:
+    is_ours = isinstance(result, Decomposition)
+    weights, factors = result if is_ours else as_model(result, "result")
+    weights, factors = to_host(weights), [double(to_host(factor)) for factor in factors]
+    if not is_ours:
+        signed = np.real_if_close(weights)
+        weights = (np.abs(signed) if np.iscomplexobj(signed) else signed) * component_norms(factors)
+        factors = [unit_columns(factor) for factor in factors]
+    rank = len(weights)
+    if isinstance(errors, bool):
+        errors = result.component_errors if errors and is_ours and rank else np.zeros(rank)
+    if np.shape(errors) != (rank,) or not np.all(to_host(errors) >= 0):
+        raise ValueError(f"errors is {errors!r}; give True, False, or {rank} angles of at least 0")
+    chosen = _as_selection(select, rank)
+    unnamed = [(f"index in mode {mode}", None) for mode in range(len(factors))]
+    return Shown(
+        chosen,
+        weights[chosen],
+        [factor[:, chosen] for factor in factors],
+        to_host(errors)[chosen],
+        (result.supported if is_ours else np.ones(rank, dtype=bool))[chosen],
+        [*(result.labels.items() if is_ours and result.labels else unnamed)],
+    )
+
+
+def _as_selection(select: Any, rank: int) -> np.ndarray:
+    try:
+        return np.arange(rank)[slice(None) if select is None else select].ravel()
+    except (IndexError, ValueError) as error:
+        raise ValueError(f"select is {select!r}; give a list of components from 0 to {rank - 1}") from error
