@@ -3,10 +3,20 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
+from tensorsmooth.cli._flags import in_flags, naming_flags
 from tensorsmooth.cli._output import print_json
 
 if TYPE_CHECKING:
     from tensorsmooth.cp import Decomposition
+
+_FLAGS = {
+    "columns": "--columns",
+    "max_seconds": "--max-seconds",
+    "nonnegative": "--nonnegative",
+    "rank": "--rank",
+    "variable": "--variable",
+}
 
 
 def _mode_group(text: str) -> tuple[int, ...]:
@@ -39,9 +49,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-seconds", type=float, metavar="S", help="stop after this long, with the best model so far")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--out", metavar="OUT", help="save the result as .npz, or export it as .mat or .csv")
+    add_plot_option(parser, "the components, their errors and the evidence for the rank")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    with naming_flags(
+        _FLAGS | {"symmetric": "--symmetric-modes" if arguments.symmetric_modes else "--symmetric"}
+    ):
+        result = _decompose_and_save(arguments)
+    if arguments.json:
+        print_json(report(result))
+    else:
+        print(in_flags(result.summary(), _FLAGS))
+        print(f"Saved to {arguments.out}" if arguments.out else "Use --out to save the factors.")
+    if arguments.plot is not None:
+        _draw(result, arguments)
+    return 0
+
+
+def _decompose_and_save(arguments: argparse.Namespace) -> "Decomposition":
+    from tensorsmooth._base.checks import as_count
     from tensorsmooth._base.files import require_writable
     from tensorsmooth.cp import decompose
     from tensorsmooth.io import load_tensor, save
@@ -50,22 +77,32 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out is not None:
         require_writable(arguments.out, source=arguments.file)
         result_format(arguments.out)
+    require_figure_target(arguments.plot, source=arguments.file)
     result = decompose(
         load_tensor(arguments.file, variable=arguments.variable, columns=arguments.columns),
         arguments.rank,
         symmetric=arguments.symmetric_modes or arguments.symmetric,
         nonnegative=arguments.nonnegative,
         max_seconds=arguments.max_seconds,
-        rng=arguments.seed,
+        rng=as_count(arguments.seed, "--seed", minimum=0),
     )
     if arguments.out is not None:
         save(arguments.out, result)
-    if arguments.json:
-        print_json(report(result))
-    else:
-        print(result)
-        print(f"Saved to {arguments.out}" if arguments.out else "Use --out to save the factors.")
-    return 0
+    return result
+
+
+def _draw(result: "Decomposition", arguments: argparse.Namespace) -> None:
+    from tensorsmooth import plot
+
+    choice, modes = result.rank_choice, len(result.shape)
+    has_evidence = choice is not None and len(choice.singular_values) > 0
+    with figure_file(arguments, modes + 2 + has_evidence) as axes:
+        plot.decomposition(result, axes=axes[: modes + 1])
+        plot.component_errors(result, ax=axes[modes + 1])
+        if choice is not None and choice.scan is not None:
+            plot.rank_scan(choice.scan, ax=axes[-1])
+        elif has_evidence:
+            plot.singular_values(result, ax=axes[-1])
 
 
 def report(result: "Decomposition") -> dict[str, Any]:

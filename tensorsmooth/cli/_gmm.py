@@ -4,9 +4,19 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from tensorsmooth._base.files import require_writable
+from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
+from tensorsmooth.cli._flags import naming_flags
 from tensorsmooth.cli._output import print_json
 
 _COLUMNS_SHOWN = 8
+_FLAGS = {
+    "columns": "--columns",
+    "covariance_type": "--covariance",
+    "n_components": "--components",
+    "order": "--order",
+    "variance": "--variance",
+}
 
 
 def _components(text: str) -> int | str:
@@ -47,28 +57,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write each row's component, counted from 0, and its probability to a CSV file",
     )
     add("--seed", type=int, default=0, help="default: 0")
+    add_plot_option(parser, "the mixture over its samples")
 
 
+@naming_flags(_FLAGS)
 def run(arguments: argparse.Namespace) -> int:
+    from tensorsmooth._base.checks import as_count
     from tensorsmooth.gmm import MomentGaussianMixture
     from tensorsmooth.io import read_table, write_csv
 
+    _require_targets(arguments)
     table = read_table(arguments.file, columns=arguments.columns)
-    if (
-        arguments.labels
-        and Path(arguments.labels).exists()
-        and Path(arguments.labels).samefile(arguments.file)
-    ):
-        raise ValueError(f"--labels {arguments.labels} would overwrite the samples; give another file name")
     mixture = MomentGaussianMixture(
         arguments.components,
         covariance_type=arguments.covariance,
         variance=arguments.variance,
         order=arguments.order,
         refine=not arguments.no_refine,
-        random_state=arguments.seed,
+        random_state=as_count(arguments.seed, "--seed", minimum=0),
     ).fit(table.values)
-    if arguments.labels:
+    if arguments.labels is not None:
         shares = mixture.predict_proba(table.values)
         rows = zip(shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=True)
         write_csv(arguments.labels, ["component", "probability"], rows)
@@ -90,7 +98,20 @@ def run(arguments: argparse.Namespace) -> int:
         print_json(report)
     else:
         print(_describe(report))
+    if arguments.plot is not None:
+        from tensorsmooth import plot
+
+        with figure_file(arguments, 1) as (ax,):
+            plot.mixture(mixture, table.values, names=table.columns, ax=ax)
     return 0
+
+
+def _require_targets(arguments: argparse.Namespace) -> None:
+    require_figure_target(arguments.plot, source=arguments.file)
+    if arguments.labels is not None:
+        require_writable(arguments.labels, source=arguments.file)
+        if arguments.plot is not None and Path(arguments.plot).resolve() == Path(arguments.labels).resolve():
+            raise ValueError("--labels and --plot name the same file; give two names")
 
 
 def _describe(report: dict[str, Any]) -> str:

@@ -1,8 +1,12 @@
 """``tensorsmooth lp FILE``: solve a linear program in an MPS file, and show the proof."""
 
 import argparse
+import textwrap
+import warnings
 from typing import Any
 
+from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
+from tensorsmooth.cli._flags import naming_flags
 from tensorsmooth.cli._output import print_json
 
 _STATUSES = ("optimal", "limit reached", "infeasible", "unbounded", "no proof found")
@@ -26,12 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all", action="store_true", help=f"list every non-zero, not just the first {_SHOWN}"
     )
+    add_plot_option(parser, "the largest entries of the solution and of its proof")
 
 
+@naming_flags({"options['maxiter']": "--max-iterations", "options['time_limit']": "--time-limit"})
 def run(arguments: argparse.Namespace) -> int:
     from tensorsmooth.io import read_mps
     from tensorsmooth.lp import linprog
 
+    require_figure_target(arguments.plot, source=arguments.file)
     program = read_mps(arguments.file)
     options = {"maxiter": arguments.max_iterations, "time_limit": arguments.time_limit}
     result = linprog(**program.to_linprog(), options=options)
@@ -45,7 +52,25 @@ def run(arguments: argparse.Namespace) -> int:
         print_json(facts | vectors)
     else:
         _print_report(facts, vectors, None if arguments.all else _SHOWN)
+    if arguments.plot is not None:
+        _draw(facts, vectors, arguments)
     return 0 if vectors else 1
+
+
+def _draw(facts: dict[str, Any], vectors: dict[str, dict[str, float]], arguments: argparse.Namespace) -> None:
+    from tensorsmooth import plot
+
+    if not vectors:
+        warnings.warn(f"there is no answer to draw, so {arguments.plot} was not written", stacklevel=1)
+        return
+    shown = [key for key, vector in vectors.items() if any(vector.values())] or list(vectors)[:1]
+    with figure_file(arguments, len(shown)) as axes:
+        for key, ax in zip(shown, axes, strict=True):
+            plot.largest_entries(vectors[key], ax=ax).set_title(
+                textwrap.fill(_TITLES[key], 36), size="medium"
+            )
+        objective = "" if facts["objective"] is None else f", objective {facts['objective']:.10g}"
+        axes[0].figure.suptitle(f"{facts['status'].capitalize()}{objective}")
 
 
 def _named_vectors(program: Any, result: Any) -> dict[str, dict[str, float]]:

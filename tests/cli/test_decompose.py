@@ -74,12 +74,19 @@ def test_plain_output(capsys):
     [
         ("absent.npy", "absent.npy does not exist"),
         ("t.npz --variable other", "signal (5 x 5 x 7)"),
-        ("t.npz --rank 0 --out r.npz", "rank is 0"),
+        ("t.npz --rank 0 --out r.npz", "--rank is 0"),
+        ("t.npz --max-seconds -1", "error: --max-seconds is -1"),
+        ("t.npz --seed -1", "error: --seed is -1"),
+        ("t.npz --symmetric-modes 1,2", "error: --symmetric-modes ties the modes"),
+        ("t.npz --symmetric", "error: --symmetric ties the modes"),
+        ("t.npz --columns a,b", "error: --columns is"),
         ("t.npz --rank 1000000000 --out r.npz", "rank"),
         ("t.npz --out ./t.npz", "is the input file"),
         # The input is absent too, so these show that the target is checked first.
         ("absent.npy --out r.xlsx", ".npz, .mat or .csv"),
         ("absent.npy --out nowhere/r.npz", "folder nowhere does not exist"),
+        ("absent.npy --plot nowhere/r.png", "folder nowhere does not exist"),
+        ("absent.npy --plot r.txt", "--plot is 'r.txt'; end the name in one of .png"),
     ],
 )
 def test_bad_input_is_one_line_and_changes_no_file(capsys, tmp_path, argv, cause):

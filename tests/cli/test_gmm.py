@@ -57,7 +57,7 @@ def test_labels_are_written_and_a_summary_is_printed(capsys, table, tmp_path):
     [
         (["-k", "2000"], "distinct rows"),
         (["-k", "2", "--columns", "z"], "z"),
-        (["-k", "2", "--labels", "{table}"], "overwrite the samples"),
+        (["-k", "2", "--labels", "{table}"], "is the input file"),
     ],
 )
 def test_bad_input_is_one_line_and_loses_nothing(capsys, table, options, message):
