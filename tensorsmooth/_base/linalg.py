@@ -10,6 +10,8 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, adjoint, conj, namespace, real
 
+LINALG_ERRORS = (np.linalg.LinAlgError, RuntimeError)  # PyTorch's LinAlgError is a RuntimeError
+
 _TRIANGULAR_LEAF = 32
 
 
@@ -47,7 +49,7 @@ def cholesky(matrices: Array) -> Array | None:
     """The lower Cholesky factor of a matrix or a stack, or None if one is not positive definite."""
     try:
         return namespace(matrices).linalg.cholesky(matrices)
-    except (np.linalg.LinAlgError, RuntimeError):  # PyTorch's LinAlgError is a RuntimeError
+    except LINALG_ERRORS:
         return None
 
 

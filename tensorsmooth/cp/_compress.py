@@ -67,7 +67,7 @@ def core_shape(shape: Sequence[int], rank: int) -> tuple[int, ...]:
 def streamed_core_shape(shape: Sequence[int], ties: Groups, rank: int) -> tuple[int, ...]:
     """`core_shape`, with the last modes cut further until the core is small enough to be copied."""
     sizes = list(core_shape(shape, rank + 6))
-    for group in sorted(ties[::-1], key=len):
+    for group in sorted(ties, key=lambda group: (len(group), -group[0])):
         while math.prod(sizes) > _blocks.LARGE_ENTRIES // 2 and sizes[group[0]] > 4:
             for mode in group:
                 sizes[mode] -= 1

@@ -1,14 +1,12 @@
 """The one call: choose a route, follow it, and say how it ended."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
 from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
-from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._problem import prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity
 from tensorsmooth.cp._routes import solve
@@ -22,6 +20,7 @@ def decompose(
     nonnegative: bool = False,
     mask: Any = None,
     max_seconds: float | None = None,
+    quick: bool = False,
     rng: Seed = 0,
     progress: bool | None = None,
 ) -> Decomposition:
@@ -47,6 +46,8 @@ def decompose(
         Of the tensor's shape: True or 1 where an entry is observed. Other entries have no effect.
     max_seconds
         Return the best fit so far after about this long, marked as not converged.
+    quick
+        With a `rank`: one short fit, without checks, repairs or restarts, as a start for another method.
     rng
         Seeds the random mixtures and starts; the default gives the same answer on every call.
     progress
@@ -71,18 +72,21 @@ def decompose(
     >>> result.rank, result.converged, match(truth, result).max_error < 1e-10
     (35, True, True)
     """
+    if quick and rank is None:
+        raise ValueError("quick=True skips the checks that find the rank; give a rank, or leave quick out")
     generator = solver_generator(rng)
     remarks: tuple[str, ...] = ()
-    with budgeted("decompose", max_seconds, progress) as budget:
-        problem = prepare(tensor, generator, symmetric=symmetric, nonnegative=nonnegative, mask=mask)
-        rank = None if rank is None else problem.checked_rank(rank)
+    with budgeted("decompose", max_seconds, progress, brief=quick) as budget:
+        problem = prepare(
+            tensor, generator, rank=rank, symmetric=symmetric, nonnegative=nonnegative, mask=mask
+        )
+        rank = None if rank is None else int(rank)
         if problem.energy == 0:
             result = zero_decomposition(problem)
         else:
             outcome = solve(problem, rank, generator, budget)
             status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
             result = finish(problem, outcome.fit, status, outcome.route, outcome.choice)
-            result = replace(result, misfit=misfit(problem, outcome.fit, status) / problem.tensor.scale)
             remarks = outcome.remarks
     for message in (*remarks, *_warnings(result, rank)):
         warnings.warn(message, stacklevel=2)

@@ -58,7 +58,9 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
     ('exact', 'unrefined')
     """
     rng, given = solver_generator(0), as_model(model, "model")
-    problem = prepare(tensor, rng, symmetric=None, nonnegative=nonnegative, mask=mask)
+    problem = prepare(
+        tensor, rng, rank=given.rank or None, symmetric=None, nonnegative=nonnegative, mask=mask
+    )
     _require_comparable(problem, given)
     if problem.energy == 0:
         return zero_decomposition(problem)
@@ -107,7 +109,6 @@ def _require_comparable(problem: Problem, model: Model) -> None:
         raise ValueError("nonnegative is True, but model has negative entries; leave the option out")
     if model.rank > 0 and problem.energy == 0:
         raise ValueError("tensor is zero, so it has no components; give the tensor that model was fitted to")
-    problem.checked_rank(max(1, model.rank), "rank of model")
 
 
 def _shared_ties(ties: Groups, factors: list[np.ndarray], precision: float) -> Groups:

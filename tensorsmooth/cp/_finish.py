@@ -6,6 +6,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import single, to_host
 from tensorsmooth.cp._choice import RankChoice
+from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit
 from tensorsmooth.cp._repair import noise_level, noise_weight, removal_costs
@@ -36,6 +37,7 @@ def finish(problem: Problem, fit: Fit, status: str, route: str, choice: RankChoi
         observed=None if problem.observed is None else problem.observed != 0,
         rank_choice=choice,
         labels=problem.labels,
+        misfit=misfit(problem, fit, status) / problem.tensor.scale,
     )
 
 

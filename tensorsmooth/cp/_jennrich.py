@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import to_host
+from tensorsmooth._base.linalg import LINALG_ERRORS
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.cp._finish import finish, zero_decomposition
@@ -67,10 +68,9 @@ def jennrich(
     True
     """
     generator = solver_generator(rng)
-    problem = prepare(tensor, generator)
+    problem = prepare(tensor, generator, rank=rank)
     if problem.observed is not None:
         raise ValueError("tensor has missing entries, which Jennrich's algorithm cannot take; use decompose")
-    rank = None if rank is None else problem.checked_rank(rank)
     chosen = _checked_groups(problem, rank, groups)
     if problem.energy == 0:
         return zero_decomposition(problem)
@@ -100,7 +100,7 @@ def run_pencil(
         with np.errstate(all="ignore"):
             size = max(1, min(size, right.rank))
             pencil = diagonalise(problem, data, left.basis[:, :size], right.basis[:, :size])
-    except (np.linalg.LinAlgError, RuntimeError):  # PyTorch's LinAlgError is a RuntimeError
+    except LINALG_ERRORS:
         return None, choice
     return (pencil if math.isfinite(pencil.loss) else None), choice
 

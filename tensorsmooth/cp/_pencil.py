@@ -19,6 +19,7 @@ from tensorsmooth._base.arrays import (
 )
 from tensorsmooth._base.linalg import inner, norm, squared_column_norms, unit_columns
 from tensorsmooth._base.random import normal_like
+from tensorsmooth.cp._plan import PROBES, SLICES
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._terms import normalised, term_gram
 from tensorsmooth.multilinear._contract import contraction
@@ -26,8 +27,6 @@ from tensorsmooth.multilinear._flatten import Groups, group_sizes, regroup
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._products import column_products, split_columns
 
-_SLICES = 6
-_PROBES = 8
 _FIRST_WIDTH = 128
 
 
@@ -67,8 +66,8 @@ class PencilFit:
 def sketch(problem: Problem, groups: Groups, rng: np.random.Generator) -> Sketch:
     tensor, xp = problem.tensor, namespace(problem.tensor.prototype)
     first, _, third = group_sizes(tensor.shape, groups)
-    mixing = xp.linalg.qr(normal_like(rng, (third, min(third, _SLICES)), tensor.prototype))[0]
-    probes = xp.linalg.qr(normal_like(rng, (first, min(first, _PROBES)), tensor.prototype))[0]
+    mixing = xp.linalg.qr(normal_like(rng, (third, min(third, SLICES)), tensor.prototype))[0]
+    probes = xp.linalg.qr(normal_like(rng, (first, min(first, PROBES)), tensor.prototype))[0]
     mixed, probed = tensor.sums(
         [contraction(tensor.shape, groups[2], mixing), contraction(tensor.shape, groups[0], probes)]
     )
@@ -90,7 +89,7 @@ def span(slices: Sequence[Array], rank: int | None, precision: float, rng: np.ra
     Smoothed factors give genuine singular values near 1e-9 of the largest, which a Gram matrix would lose.
     """
     xp, (rows, columns) = namespace(slices[0]), slices[0].shape
-    most = min(rows, columns + 2)
+    most = min(rows, columns + 2, 2 * columns)
     width = min(most, _FIRST_WIDTH if rank is None else rank + 2)
     while True:
         if width >= 0.8 * columns:  # a slice is as good a sample as its product with a random matrix

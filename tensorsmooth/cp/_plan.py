@@ -14,6 +14,7 @@ from tensorsmooth.multilinear._symmetry import as_ties, distinct_entries, ties_w
 
 # Above this share of a flattening's columns, alternating least squares no longer finds the components.
 CROWDED = 0.3
+SLICES, PROBES = 6, 8  # how many random contractions of the third and first groups Jennrich's algorithm reads
 MAX_ORDER = 16
 _EXHAUSTIVE_ORDER = 6
 
@@ -83,7 +84,7 @@ def make_plan(shape: tuple[int, ...], ties: Groups, rank: int | None) -> Plan:
     def pencil_merit(groups: Groups) -> tuple[float, ...]:
         first, second, third = group_sizes(shape, groups)
         room = min(capacity(sizes, ties, group) for group in groups[:2])
-        return min(room, ample), min(third, 4), -first * second, groups[2][0]
+        return min(room, ample), min(third, 4), -second * (first + third), groups[2][0]
 
     def matrix_merit(sides: Groups) -> tuple[float, ...]:
         rows, columns = (capacity(sizes, ties, side) for side in sides)
@@ -116,6 +117,7 @@ def _subspace_reach(shape: Sequence[int], ties: Groups, sides: Groups) -> int:
     return max(1, min(capacity(shape, ties, rows), capacity(shape, ties, columns) - freedom - 1))
 
 
+@functools.lru_cache(maxsize=256)
 def squarest_rows(shape: tuple[int, ...], ties: Groups) -> tuple[int, ...]:
     """The modes of the shorter side of the matrix flattening that can have the largest rank."""
 

@@ -22,10 +22,11 @@ from tensorsmooth._base.checks import as_count, as_floating
 from tensorsmooth._base.linalg import inner
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._plan import require_order
+from tensorsmooth.cp._plan import PROBES, SLICES, make_plan, require_order
+from tensorsmooth.multilinear import _blocks
 from tensorsmooth.multilinear._blocks import Blocked, Sum, Window
 from tensorsmooth.multilinear._contract import term_products
-from tensorsmooth.multilinear._flatten import Groups, other_modes
+from tensorsmooth.multilinear._flatten import Groups, group_sizes, other_modes
 from tensorsmooth.multilinear._labelled import LabelledTensor, Labels
 from tensorsmooth.multilinear._symmetry import as_ties, distinct_entries, swapped, untied
 from tensorsmooth.multilinear._tangent import parameter_count
@@ -74,18 +75,6 @@ class Problem:
     def spare_observations(self, rank: int) -> int:
         return self.observations - parameter_count(self.shape, self.ties, rank)
 
-    def checked_rank(self, rank: Any, name: str = "rank") -> int:
-        """The rank as an int, unless fitting it would not fit in memory."""
-        rank, order = as_count(rank, name), len(self.shape)
-        entries = (10 + 4 * order) * rank**2 + 10 * order * max(self.shape) * rank
-        require_memory(entries * item_bytes(self.tensor.prototype), f"{name} {rank}", f"give a lower {name}")
-        if rank > max(_TOLERATED_RANK, math.prod(self.shape) // max(self.shape)):
-            raise ValueError(
-                f"{name} is {rank}, but no tensor of shape {self.shape} needs more than "
-                f"{math.prod(self.shape) // max(self.shape)} components; give a lower {name}"
-            )
-        return rank
-
     def with_tensor(self, array: Array) -> "Problem":
         """The same task on another, complete tensor."""
         energy = inner(array, array)
@@ -96,6 +85,7 @@ def prepare(
     tensor: Any,
     rng: np.random.Generator,
     *,
+    rank: Any = None,
     symmetric: Any = False,
     nonnegative: bool = False,
     mask: Any = None,
@@ -105,6 +95,7 @@ def prepare(
     values = tensor.values if isinstance(tensor, LabelledTensor) else tensor
     array = _as_tensor(values)
     shape = tuple(array.shape)
+    require_feasible(shape, rank, item_bytes(Blocked(array).prototype))
     if not isinstance(nonnegative, bool | np.bool_):
         raise TypeError(f"nonnegative is {nonnegative!r}; give True or False")
     if nonnegative and is_complex(_sample(array)):
@@ -134,6 +125,25 @@ def prepare(
     return Problem(
         blocked, energy, ties, precision, is_symmetric, bool(nonnegative), observed, fraction, labels
     )
+
+
+def require_feasible(shape: tuple[int, ...], rank: Any, entry_bytes: int) -> None:
+    """Refuse a rank that is no count, or that no tensor of this shape has, and a job that exceeds memory."""
+    order, most = len(shape), math.prod(shape) // max(shape)
+    if rank is not None:
+        rank = as_count(rank, "rank")
+        entries = (10 + 4 * order) * rank**2 + 10 * order * max(shape) * rank
+        require_memory(entries * entry_bytes, f"fitting rank {rank}", "give a lower rank")
+        if rank > max(_TOLERATED_RANK, most):
+            raise ValueError(
+                f"rank is {rank}, but no tensor of shape {shape} needs more than {most} components; "
+                "give a lower rank"
+            )
+    if math.prod(shape) > _blocks.LARGE_ENTRIES and (groups := make_plan(shape, untied(order), rank).groups):
+        first, second, third = group_sizes(shape, groups)
+        entries = 2 * second * (first * min(third, SLICES) + third * min(first, PROBES))
+        cure = "give a rank, or fit a part of the tensor" if rank is None else "fit a part of the tensor"
+        require_memory(entries * entry_bytes, f"decomposing a tensor of shape {shape}", cure)
 
 
 def _sample(array: Any) -> Array:

@@ -4,65 +4,46 @@ import math
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.cp._plan import squarest_rows
 from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._prune import pruned
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
-from tensorsmooth.cp._repair import is_exact, pruned, residual_terms, significant
+from tensorsmooth.cp._repair import is_exact, noise_reach, residual_terms, significant
 from tensorsmooth.cp._scan import COLLAPSE, scan
 from tensorsmooth.cp._search import filled, fit_afresh, packed_flattening
 from tensorsmooth.cp._settle import CLEAR, Verdict, clearance, first_fit, settle
-from tensorsmooth.cp._terms import joined, no_terms
+from tensorsmooth.cp._spectrum import Spectrum, read_spectrum
+from tensorsmooth.cp._terms import joined, no_terms, select
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import parameter_count
 
-_GRAM_FLOOR = 1e-7
 _GROWTH_ROUNDS = 12
-_SMALL_ENTRIES = 3000
-_FEW = 10
+_SMALL_ENTRIES = 1500
+_MODEST_RANK = 40
 
 
 def find_rank(problem: Problem, rng: np.random.Generator, budget: Budget) -> tuple[Verdict, RankChoice]:
-    """Read the rank off a flattening's spectrum, else grow the model by its residual, else scan."""
+    """Read the rank off a flattening's spectrum, else grow the model by its residual, else choose one."""
     rows = squarest_rows(problem.shape, problem.ties)
     sides = rows, other_modes(rows, len(problem.shape))
-    spectrum, signal, has_gap = read_spectrum(
-        packed_flattening(filled(problem, None).load(), sides, problem.ties), problem.precision
-    )
-    # Measured data has a long, steep tail of singular values; a sum of many terms has a level bulk.
-    if has_gap or signal <= _FEW or spectrum[signal // 2] > spectrum[1] / 8:
-        verdict = _leanest(problem, signal, has_gap, rng, budget)
-        if verdict is not None:
-            is_clear = verdict.status == "exact" or clearance(problem, verdict.fit) > CLEAR
-            reason = f"the least that leaves only {'rounding' if verdict.status == 'exact' else 'noise'}"
-            doubt = "" if is_clear else ", but a component is near the noise"
-            return verdict, RankChoice(is_clear, reason + doubt, spectrum)
-
-    falls = spectrum[1 : max(2, signal - 1)] / spectrum[2 : max(3, signal)] if signal > 2 else np.zeros(1)
-    if falls.max() > COLLAPSE:
-        rank, table = int(np.argmax(falls)) + 2, None
-        fit = first_fit(problem, rank, rng, budget)
-        reason = f"a flattening's singular values fall {falls.max():.0f}-fold after the first {rank}"
+    matrix = packed_flattening(filled(problem, None).load(), sides, problem.ties)
+    spectrum = read_spectrum(matrix, problem.precision)
+    del matrix
+    verdict = _from_gap(problem, spectrum, rng, budget) or _by_search(problem, spectrum, rng, budget)
+    if verdict is None:
+        return _choose(problem, spectrum, rng, budget)
+    if verdict.status == "exact":
+        is_clear = problem.spare_observations(verdict.fit.rank) > 0
+        doubt = ", but any tensor of this shape would be fitted so"
     else:
-        table, fit = scan(problem, rng, budget)
-        fit, reason = refine(problem, fit.model, budget), "the best supported in a scan of ranks"
-    return settle(problem, fit, rng, budget), RankChoice(False, reason, spectrum, table)
-
-
-def read_spectrum(matrix: Array, precision: float) -> tuple[np.ndarray, int, bool]:
-    """A wide matrix's relative singular values, how many exceed white noise, and whether a gap follows them."""
-    squares = np.clip(to_host(namespace(matrix).linalg.eigvalsh(matrix @ adjoint(matrix)))[::-1], 0, None)
-    spectrum = np.sqrt(squares / squares[0])
-    rows, columns = (size - np.arange(len(spectrum)) for size in matrix.shape)
-    # If all from the k-th value on is white noise, that value lies at its edge, σ (√rows + √columns).
-    tails = np.cumsum(spectrum[::-1] ** 2)[::-1]
-    edges = np.sqrt(tails / (rows * columns)) * (np.sqrt(rows) + np.sqrt(columns) + 1)
-    edges = np.maximum(edges, max(_GRAM_FLOOR, 2 * precision))
-    signal = int(np.argmax(spectrum <= edges))
-    return spectrum, signal, bool(signal > 0 and spectrum[signal - 1] > 2 * edges[signal])
+        is_clear, doubt = clearance(problem, verdict.fit) > CLEAR, ", but a component is near the noise"
+    reason = f"the least that leaves only {'rounding' if verdict.status == 'exact' else 'noise'}"
+    if budget.expired:
+        is_clear, reason, doubt = False, "as far as the search came in time", ""
+    return verdict, RankChoice(is_clear, reason if is_clear else reason + doubt, spectrum.values)
 
 
 def identifiable_rank(problem: Problem) -> int:
@@ -73,40 +54,88 @@ def identifiable_rank(problem: Problem) -> int:
     return max(1, min(counted, max(sizes[-2], math.prod(sizes[:-1]) - sum(sizes[:-1]) + len(sizes) - 1)))
 
 
-def _leanest(
-    problem: Problem, signal: int, has_gap: bool, rng: np.random.Generator, budget: Budget
+def _from_gap(
+    problem: Problem, spectrum: Spectrum, rng: np.random.Generator, budget: Budget
+) -> Verdict | None:
+    """The rank at the spectrum's gap, or a little above it, if a fit bears that out."""
+    gap = spectrum.gap
+    if gap is None or gap > identifiable_rank(problem):
+        return None
+    fit = first_fit(problem, gap, rng, budget)
+    tail = problem.energy * np.sum(spectrum.values[gap:] ** 2) / np.sum(spectrum.values**2)
+    # Centred modes and empty slices make a gap too, far above the rank that measured data supports.
+    if gap > _MODEST_RANK and not spectrum.is_level(gap) and fit.loss > 100 * tail + problem.rounding_loss:
+        return Verdict(fit, "unconfirmed") if budget.expired else None
+    verdict = settle(problem, fit, rng, budget)
+    if verdict.status == "exact" or budget.expired:
+        return verdict
+    # Terms can hide from a flattening: they are dependent there, or too weak for it to show.
+    is_hiding = spectrum.is_noiseless and verdict.fit.loss > 1e-12 * problem.energy
+    if verdict.fit.stationary and not is_hiding and not _leftovers(problem, verdict.fit, 2, rng, budget).rank:
+        return verdict
+    if spectrum.is_noiseless:
+        for rank in range(gap + 1, gap + 3):
+            larger = settle(problem, first_fit(problem, rank, rng, budget), rng, budget)
+            if larger.status == "exact":
+                return larger
+    if not spectrum.is_noiseless or spectrum.is_level(gap) or gap <= _MODEST_RANK:
+        grown = _grow(problem, verdict.fit, rng, budget)
+        if grown is not None and (is_exact(problem, grown) or not spectrum.is_noiseless):
+            return _settled(problem, grown, rng, budget)
+    return None
+
+
+def _by_search(
+    problem: Problem, spectrum: Spectrum, rng: np.random.Generator, budget: Budget
 ) -> Verdict | None:
     """The least rank that leaves only rounding or white noise, or None if a bounded search finds none."""
-    if signal > (limit := min(identifiable_rank(problem), max(3 * signal, 4 * _FEW))) and not has_gap:
+    # Filled-in entries add to the signal, so with many of them the search starts low.
+    start = spectrum.signal if problem.observed_fraction > 0.95 else spectrum.signal // 3
+    if not spectrum.is_level(spectrum.signal) or start > identifiable_rank(problem):
         return None
-    if has_gap:
-        verdict = settle(problem, first_fit(problem, signal, rng, budget), rng, budget)
-        if verdict.status == "exact" or not _leftovers(problem, verdict.fit, 2, rng, budget).rank:
-            return verdict
-        start = verdict.fit
-    elif signal > 0:
-        start = fit_afresh(problem, signal, rng, budget, tolerance=LOOSE)
-    else:
-        start = Fit(no_terms(problem.shape, problem.tensor.prototype), problem.energy, stationary=True)
-    fit = _grow(problem, start, limit, rng, budget)
-    if problem.observations <= _SMALL_ENTRIES and not (fit and is_exact(problem, fit)):
-        fit = _exact_from_above(problem, rng, budget) or fit
-    if fit is None or not (fit.stationary or budget.expired):
-        return None
-    if fit.rank == 0:
+    first = Fit(no_terms(problem.shape, problem.tensor.prototype), problem.energy, stationary=True)
+    if start > 0:
+        first = fit_afresh(problem, start, rng, budget, tolerance=LOOSE, max_steps=25)
+    fit = _grow(problem, first, rng, budget)
+    if fit is None or not is_exact(problem, fit):
+        is_convincing = fit is not None and clearance(problem, fit) > 5 * CLEAR
+        if problem.observations <= _SMALL_ENTRIES and not is_convincing:
+            fit = _exact_from_above(problem, rng, budget, any_rank=fit is not None and fit.rank == 0) or fit
+    if fit is not None and fit.rank == 0:
         raise ValueError(
             "no structure was found in tensor: no rank-one term is stronger than noise would give; "
             "to fit it regardless, pass a rank, as in rank=3"
         )
-    return Verdict(fit, "exact") if is_exact(problem, fit) else settle(problem, fit, rng, budget)
+    return None if fit is None else _settled(problem, fit, rng, budget)
+
+
+def _choose(
+    problem: Problem, spectrum: Spectrum, rng: np.random.Generator, budget: Budget
+) -> tuple[Verdict, RankChoice]:
+    """The best-supported rank of data whose noise has structure of its own."""
+    rank, fall = spectrum.steepest_fall()
+    if fall > COLLAPSE:
+        table, fit = None, first_fit(problem, rank, rng, budget)
+        reason = f"a flattening's singular values fall {fall:.0f}-fold after the first {rank}"
+    else:
+        table, fit = scan(problem, rng, budget, at_least=rank + 1 if fall > 2 else 1)
+        fit, reason = refine(problem, fit.model, budget), "the best supported in a scan of ranks"
+    return settle(problem, fit, rng, budget), RankChoice(False, reason, spectrum.values, table)
+
+
+def _settled(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Verdict | None:
+    if is_exact(problem, fit):
+        return Verdict(fit, "exact")
+    return settle(problem, fit, rng, budget) if fit.rank and (fit.stationary or budget.expired) else None
 
 
 def _leftovers(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
     return significant(problem, fit, residual_terms(problem, fit, count, rng, budget))
 
 
-def _grow(problem: Problem, fit: Fit, limit: int, rng: np.random.Generator, budget: Budget) -> Fit | None:
-    """Add the residual's terms until it holds none, then prune; None if that takes more than `limit` terms."""
+def _grow(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Fit | None:
+    """Add the residual's terms until it holds none, then prune; None if that takes too many."""
+    limit = min(identifiable_rank(problem), max(3 * fit.rank, _MODEST_RANK))
     for _ in budget.steps(_GROWTH_ROUNDS, "growing the rank"):
         if is_exact(problem, fit):
             return pruned(problem, fit, rng, budget)
@@ -115,16 +144,28 @@ def _grow(problem: Problem, fit: Fit, limit: int, rng: np.random.Generator, budg
             return refine(problem, pruned(problem, fit, rng, budget).model, budget, max_steps=60)
         if fit.rank >= limit:
             return None
+        strong = select(strong, np.arange(min(strong.rank, limit - fit.rank)))
         fit = refine(problem, joined(fit.model, strong), budget, tolerance=LOOSE, max_steps=25)
     return fit if budget.expired else None
 
 
-def _exact_from_above(problem: Problem, rng: np.random.Generator, budget: Budget) -> Fit | None:
-    """Many terms in a small tensor look like noise, until a model with enough of them fits it exactly."""
-    for start in budget.steps(3, "trying the largest rank"):
-        fit = fit_afresh(
-            problem, identifiable_rank(problem), rng, budget, whitened=start != 1, tolerance=1e-4
-        )
+def _exact_from_above(
+    problem: Problem, rng: np.random.Generator, budget: Budget, *, any_rank: bool
+) -> Fit | None:
+    """Many terms in a small tensor look like noise, until a model with enough of them fits it exactly.
+
+    With `any_rank`, a tensor too small for any term to stand out from noise gets as many as it takes.
+    """
+    top = identifiable_rank(problem)
+    ranks = [top, top, max(1, top - 1)]
+    if any_rank and problem.observations < noise_reach(problem) ** 2:
+        ranks += [
+            rank
+            for rank in range(top + 1, math.prod(problem.shape) // max(problem.shape) + 2)
+            for _ in range(3)
+        ]
+    for step in budget.steps(len(ranks), "trying high ranks"):
+        fit = fit_afresh(problem, ranks[step], rng, budget, whitened=step % 3 != 1, tolerance=1e-4)
         if is_exact(problem, fit):
             return pruned(problem, fit, rng, budget)
     return None

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from tensorsmooth._base.arrays import Array, cast, namespace
+from tensorsmooth._base.arrays import Array, cast, namespace, real
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
@@ -21,6 +21,7 @@ LOOSE = 1e-3
 _SHORT_STEP = 0.01
 _DIVERGED = 1e3
 _CANCELLING = 10.0
+_OPPOSED = 0.99
 _LEAST_DAMPING = 1e-14
 
 
@@ -94,14 +95,19 @@ def refine(
             moved = _swept(problem, moved)
         trial = _evaluate(problem, moved, point.loss - promised)
         gain = (point.loss - trial.loss) / promised if promised > 0 else -1.0
-        is_linear = abs(gain - 1) < 0.1 and float(point.tangent.xp.max(abs(step / weights))) < 5 * _SHORT_STEP
+        is_linear = abs(gain - 1) < 0.1 and _longest(step / weights) < 5 * _SHORT_STEP
         if gain > 0:
             last_fall, point, growth = point.loss - trial.loss, trial, 2.0
             caution *= max(0.1 if is_linear else 0.25, 1 - (2 * min(gain, 1) - 1) ** 3)
         else:
             caution, growth = max(caution, 1e-4) * 2 * growth, 2 * growth
         del trial
-    return _finished(problem, point, stationary)
+    is_sharp = stationary and growth == 2 and _longest(step / weights) < 0.1 * _SHORT_STEP
+    return _finished(problem, point, stationary, is_sharp)
+
+
+def _longest(turns: Array) -> float:
+    return float(namespace(turns).max(abs(turns)))
 
 
 def _moved(problem: Problem, point: _Point, turns: Array, weights: Array) -> Model:
@@ -118,12 +124,14 @@ def _swept(problem: Problem, model: Model) -> Model:
     return normalised(sweeper.scaled_factors, problem.ties)
 
 
-def _finished(problem: Problem, point: _Point, stationary: bool) -> Fit:
-    size = cancellation(problem, point.model)
-    if size > _DIVERGED:
+def _finished(problem: Problem, point: _Point, stationary: bool, is_sharp: bool) -> Fit:
+    """Cancelling terms are degenerate unless they are exact or sit at a sharp optimum."""
+    size, is_exact = cancellation(problem, point.model), point.loss <= problem.rounding_loss
+    signs = cast(point.tangent.xp.sign(point.model.weights), point.tangent.gram)
+    opposed = float(point.tangent.xp.min(real(point.tangent.gram * signs * signs[:, None]))) < -_OPPOSED
+    if size > _DIVERGED or ((opposed or size > _CANCELLING) and not (is_exact or is_sharp)):
         return Fit(point.model, point.loss, degenerate=True)
-    stationary = stationary or point.loss <= problem.rounding_loss
-    return Fit(point.model, point.loss, stationary, degenerate=not stationary and size > _CANCELLING)
+    return Fit(point.model, point.loss, stationary or is_exact)
 
 
 def solve_mode(problem: Problem, model: Model, mode: int) -> Model:

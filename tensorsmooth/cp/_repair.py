@@ -1,7 +1,6 @@
 """Judging a fit against the noise, and mending it: terms that are missing, doubled or idle."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._compress import leading_basis
-from tensorsmooth.cp._elimination import redundant_term, term_costs, without_weakest
+from tensorsmooth.cp._elimination import term_costs, without_weakest
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._search import weighted
@@ -91,33 +90,3 @@ def exchanged(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
     """A fit of the same rank in which `terms` had the chance to displace the weakest."""
     larger = refine(problem, joined(fit.model, terms), budget, tolerance=10 * LOOSE, max_steps=8)
     return refine(problem, without_weakest(larger.model, problem.ties, terms.rank), budget)
-
-
-def pruned(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Fit:
-    """The fit less the terms without which it is as good, up to the noise."""
-    lean = fit
-    while lean.rank > 0 and not budget.expired:
-        level = noise_weight(problem, lean)
-        for smaller in _reductions(problem, lean.model, level, rng):
-            allowed = lean.loss + (lean.rank - smaller.rank) * level**2
-            allowed = problem.rounding_loss if is_exact(problem, lean) else allowed
-            trial = refine(problem, smaller, budget, max_steps=40, goal=allowed)
-            if trial.loss <= allowed:
-                lean = trial
-                break
-        else:
-            break
-    return fit if lean is fit else refine(problem, lean.model, budget, max_steps=60)
-
-
-def _reductions(problem: Problem, model: Model, level: float, rng: np.random.Generator) -> Iterator[Model]:
-    """Smaller models that may fit as well once they are refined, the likeliest first."""
-    weakest = removal_costs(problem, model).min()
-    if weakest < level:
-        yield without_weakest(
-            model, problem.ties, model.rank, below=level / math.sqrt(problem.observed_fraction)
-        )
-    if level <= weakest < 3 * level:  # all modes together may make up for it, where one alone cannot
-        yield without_weakest(model, problem.ties, 1)
-    if (term := redundant_term(model, problem.ties, rng)) is not None:
-        yield select(model, np.delete(np.arange(model.rank), term))

@@ -13,14 +13,14 @@ from tensorsmooth.cp._jennrich import is_nearly_exact, run_pencil
 from tensorsmooth.cp._pencil import PencilFit, sketch
 from tensorsmooth.cp._plan import make_plan
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._rank import find_rank, read_spectrum
-from tensorsmooth.cp._refine import Fit, refine, solve_mode
+from tensorsmooth.cp._rank import find_rank
+from tensorsmooth.cp._refine import LOOSE, Fit, refine, solve_mode
 from tensorsmooth.cp._repair import is_exact, residual_terms
-from tensorsmooth.cp._search import route_name
+from tensorsmooth.cp._search import fit_afresh, route_name
 from tensorsmooth.cp._settle import Verdict, first_fit, settle
+from tensorsmooth.cp._spectrum import read_spectrum
 from tensorsmooth.cp._terms import joined
 
-_SMALL_PENCIL = 50
 _STREAMED_RANK = 30
 
 
@@ -44,9 +44,9 @@ def solve(problem: Problem, rank: int | None, rng: np.random.Generator, budget: 
             outcome = _from_pencil(problem, pencil, route, budget)
             if outcome is not None:
                 return replace(outcome, choice=choice if rank is None else None)
-    complex_rank = _complex_rank(problem, pencil, rng)
-    if complex_rank is not None:
-        return _beyond_complex(problem, rank, complex_rank, rng, budget)
+    is_excused = problem.nonnegative or problem.tensor.is_large or budget.is_brief
+    if pencil is not None and pencil.needs_complex and not is_excused:
+        return _beyond_complex(problem, rank, pencil.model.rank, rng, budget)
     del pencil
     if problem.tensor.is_large and problem.observed is None:
         return _through_core(problem, rank, rng, budget)
@@ -65,6 +65,10 @@ def _by_search(problem: Problem, rank: int | None, rng: np.random.Generator, bud
         verdict, choice = find_rank(problem, rng, budget)
         status = "optimal" if verdict.status == "overfactored" else verdict.status
         return Outcome(verdict.fit, status, _describe(problem, verdict), choice)
+    if budget.is_brief:
+        fit = fit_afresh(problem, rank, rng, budget, tolerance=LOOSE)
+        status = "exact" if is_exact(problem, fit) else "unrefined"
+        return Outcome(fit, status, _describe(problem, Verdict(fit, status)))
     verdict = settle(problem, first_fit(problem, rank, rng, budget), rng, budget)
     fit = verdict.fit
     if verdict.status == "overfactored":
@@ -80,13 +84,6 @@ def _describe(problem: Problem, verdict: Verdict) -> str:
     return ", ".join(
         [route_name(problem.shape, problem.ties, max(1, verdict.fit.rank)), "then Gauss-Newton", *extras]
     )
-
-
-def _complex_rank(problem: Problem, pencil: PencilFit | None, rng: np.random.Generator) -> int | None:
-    """The rank at which a real tensor has an exact decomposition with complex factors, if the pencil has one."""
-    if pencil is None or not pencil.needs_complex or problem.nonnegative or problem.tensor.is_large:
-        return None
-    return pencil.model.rank
 
 
 def _beyond_complex(
@@ -129,5 +126,5 @@ def _streamed_rank_bound(problem: Problem, rng: np.random.Generator) -> int:
         return _STREAMED_RANK
     slices = sketch(problem, groups, rng).slices
     wide = [matrix if matrix.shape[0] <= matrix.shape[1] else matrix.mT for matrix in slices]
-    _, signal, has_gap = read_spectrum(namespace(wide[0]).concat(wide, axis=1), problem.precision)
-    return signal + 8 if has_gap else _STREAMED_RANK
+    gap = read_spectrum(namespace(wide[0]).concat(wide, axis=1), problem.precision).gap
+    return _STREAMED_RANK if gap is None else gap + 8

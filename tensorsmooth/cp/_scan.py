@@ -44,7 +44,7 @@ def scan_ranks(
     tensor, symmetric, nonnegative, mask, max_seconds, rng, progress
         As for `decompose`.
     max_rank
-        The last rank to fit. By default the scan ends after two unsound ranks in a row, or at rank 30.
+        The last rank to fit. By default the scan ends at the first unsound rank above 3, or at rank 30.
     starts
         Independent fits per rank; at least 2.
 
@@ -55,12 +55,14 @@ def scan_ranks(
     3
     """
     generator, starts = solver_generator(rng), as_count(starts, "starts", minimum=2)
+    max_rank = None if max_rank is None else as_count(max_rank, "max_rank")
     with budgeted("scan_ranks", max_seconds, progress) as budget:
-        problem = prepare(tensor, generator, symmetric=symmetric, nonnegative=nonnegative, mask=mask)
+        problem = prepare(
+            tensor, generator, rank=max_rank, symmetric=symmetric, nonnegative=nonnegative, mask=mask
+        )
         if problem.energy == 0:
             raise ValueError("tensor is all zeros, so its rank is 0 and there is nothing to scan")
-        last = None if max_rank is None else problem.checked_rank(max_rank, "max_rank")
-        return scan(problem, generator, budget, max_rank=last, starts=starts)[0]
+        return scan(problem, generator, budget, max_rank=max_rank, starts=starts)[0]
 
 
 def scan(
@@ -69,15 +71,25 @@ def scan(
     budget: Budget,
     *,
     max_rank: int | None = None,
+    at_least: int = 1,
     starts: int = 3,
 ) -> tuple[RankScan, Fit]:
-    """The scan, and the best fit of the rank that it chooses."""
+    """The scan, through rank `at_least` even if those before are unsound, and the chosen rank's best fit."""
     fits: list[Fit] = []
     agreement, conditioning, sound = [], [], []
     for step in budget.steps(max_rank or _MOST_RANKS, "scanning ranks"):
         guess = fits[-1].model if fits else None
         attempts = (
-            fit_afresh(problem, step + 1, rng, budget, guess=guess, whitened=start % 2 == 0, tolerance=1e-6)
+            fit_afresh(
+                problem,
+                step + 1,
+                rng,
+                budget,
+                guess=guess,
+                whitened=start % 2 == 0,
+                tolerance=1e-5,
+                max_steps=40,
+            )
             for start in range(starts)
         )
         best, second, *_ = sorted(attempts, key=lambda fit: fit.loss)
@@ -87,7 +99,8 @@ def scan(
         stands_out = removal_costs(problem, best.model).min() > noise_weight(problem, best)
         stable = best.stationary and agreement[-1] > _AGREED and conditioning[-1] < _ILL_CONDITIONED
         sound.append(bool(stable and stands_out))
-        if max_rank is None and (is_exact(problem, best) or sound[-2:] == [False, False]):
+        is_past = step + 1 >= at_least and not sound[-1] and step >= 3
+        if max_rank is None and (is_exact(problem, best) or is_past):
             break
     errors = np.sqrt([fit.loss / problem.energy for fit in fits])
     rank = _best_supported(errors, np.array(sound))

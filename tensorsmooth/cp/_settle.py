@@ -7,13 +7,13 @@ import numpy as np
 
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._prune import pruned
 from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._repair import (
     exchanged,
     is_exact,
     noise_reach,
     noise_weight,
-    pruned,
     removal_costs,
     residual_terms,
     significant,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tensorsmooth._base.arrays import Array, cast, conj, eye_like
-from tensorsmooth._base.linalg import inner
+from tensorsmooth._base.linalg import LINALG_ERRORS, inner
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
@@ -79,7 +79,10 @@ def _approximate_inverse(tangent: Tangent, damping: Array) -> Callable[[Array], 
     response = blocks.mT[:, :, None, None, None, :] * cosines.mT[:, None, :, None, :, None]
     size = groups * rank**2
     feedback = xp.reshape(response * coupling[:, None, None, ...], (size, size))
-    woodbury = xp.linalg.inv(eye_like(size, points) + feedback)
+    try:
+        woodbury = xp.linalg.inv(eye_like(size, points) + feedback)
+    except LINALG_ERRORS:  # terms that coincide
+        return lambda vector: vector @ blocks
 
     def inverse(vector: Array) -> Array:
         separate = vector @ blocks

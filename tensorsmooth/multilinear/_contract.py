@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tensorsmooth._base.arrays import Array, conj, like, namespace
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.multilinear._blocks import Blocked, Sum, Window
-from tensorsmooth.multilinear._flatten import other_modes, unfold
+from tensorsmooth.multilinear._flatten import other_modes, regroup, unfold
 from tensorsmooth.multilinear._model import Model, balanced_split, compose
 from tensorsmooth.multilinear._products import column_products
 
@@ -29,7 +29,9 @@ def contraction(shape: Sequence[int], modes: Sequence[int], matrix: Array) -> Su
 
     def part(block: Array, window: Window) -> Array:
         rows = xp.reshape(by_mode[(*(window[mode] for mode in modes), ...)], (-1, width))
-        return xp.reshape(unfold(block, kept) @ rows, (*(block.shape[mode] for mode in kept), width))
+        return xp.reshape(
+            regroup(block, (kept, tuple(modes))) @ rows, (*(block.shape[mode] for mode in kept), width)
+        )
 
     return Sum(part, kept, width)
 

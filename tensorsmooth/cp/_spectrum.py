@@ -1,0 +1,51 @@
+"""What the singular values of a flattening say about the rank."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
+
+_GRAM_FLOOR = 1e-7
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    values: np.ndarray
+    """Relative to the largest."""
+    signal: int
+    """How many come before the rest looks like white noise."""
+    gap: int | None
+    """How many come before a clear gap with only white noise or rounding after it, if there is one."""
+    is_noiseless: bool
+    """Whether only rounding follows the gap."""
+
+    def is_level(self, count: int) -> bool:
+        """Whether the first `count` form the level bulk of a sum of many terms; measured data falls steeply."""
+        return count <= 10 or bool(self.values[count // 2] > self.values[1] / 8)
+
+    def steepest_fall(self) -> tuple[int, float]:
+        """The rank after which the signal falls most, and by what factor. The first value holds the mean."""
+        head = self.values[1 : min(self.signal, len(self.values) // 2 + 2)]
+        falls = head[:-1] / head[1:]
+        return (int(np.argmax(falls)) + 2, float(falls.max())) if falls.size else (1, 1.0)
+
+
+def read_spectrum(matrix: Array, precision: float) -> Spectrum:
+    """The spectrum of a matrix that is not taller than it is wide."""
+    squares = np.clip(to_host(namespace(matrix).linalg.eigvalsh(matrix @ adjoint(matrix)))[::-1], 0, None)
+    values = np.sqrt(squares / (squares[0] or 1.0))
+    rows, columns = (size - np.arange(len(values)) for size in matrix.shape)
+    # If all from the k-th value on is white noise, that value lies at its edge, σ (√rows + √columns).
+    deviations = np.sqrt(np.cumsum(values[::-1] ** 2)[::-1] / (rows * columns))
+    floor = max(_GRAM_FLOOR, 2 * precision)
+    edges = np.maximum(deviations * (np.sqrt(rows) + np.sqrt(columns) + 1), floor)
+    is_white = values <= edges
+    # The last few values of a nearly square matrix are small by chance, so a gap before them must be wide.
+    width = np.where(rows * columns >= 16, 2, 1000)
+    gaps = (
+        np.flatnonzero(is_white[1:] & (values[:-1] > np.maximum(width * edges * (edges > floor), floor)[1:]))
+        + 1
+    )
+    gap = int(gaps[-1]) if gaps.size else None
+    return Spectrum(values, int(np.argmax(is_white)), gap, gap is not None and bool(values[gap] <= floor))
