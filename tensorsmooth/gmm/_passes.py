@@ -2,14 +2,13 @@
 
 import functools
 import operator
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, namespace
+from tensorsmooth._base.threads import lent_threads
 
 Statistic: TypeAlias = Callable[[Array, Array], Array]
 """Maps a chunk of rows and their weights to an array that adds up across chunks."""
@@ -19,7 +18,6 @@ _DEVICE_ENTRIES = 2**26
 _CHUNK_ROWS = (256, 4096)
 _UFUNC_BUFFER = 256
 _FAN_IN = 8
-_THREADS_IN_USE = threading.Lock()
 
 
 def _chunk_rows(rows: Array, width: int) -> int:
@@ -50,24 +48,15 @@ def map_chunks(function: Callable[[np.ndarray], np.ndarray], width: int, rows: n
     return np.concatenate([function(rows[start : start + step]) for start in range(0, len(rows) or 1, step)])
 
 
-@functools.cache
-def _blas() -> Any:
-    import threadpoolctl
-
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
 def sum_in_threads(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
     """NumPy threads only its matrix products, so lend BLAS's threads to whole chunks instead."""
-    threads = rows.shape[0] // (2 * _chunk_rows(rows, width)) if isinstance(rows, np.ndarray) else 1
-    if threads > 1:
-        threads = min(threads, max((pool.num_threads for pool in _blas().lib_controllers), default=1))
-    if threads <= 1:
-        return sum_chunks(statistic, width, rows, weights)
-    shares = [None] * threads if weights is None else np.array_split(weights, threads)
-    with _THREADS_IN_USE, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    most = rows.shape[0] // (2 * _chunk_rows(rows, width)) if isinstance(rows, np.ndarray) else 1
+    with lent_threads(most) as (pool, count):
+        if pool is None:
+            return sum_chunks(statistic, width, rows, weights)
+        shares = [None] * count if weights is None else np.array_split(weights, count)
         return sum(
-            pool.map(functools.partial(sum_chunks, statistic, width), np.array_split(rows, threads), shares)
+            pool.map(functools.partial(sum_chunks, statistic, width), np.array_split(rows, count), shares)
         )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorsmooth.lp._threads import one_blas_thread
+from tensorsmooth._base.threads import one_blas_thread
 
 EPSILON = float(np.finfo(float).eps)
 _NEWTON_STEPS = 30

@@ -16,6 +16,8 @@ _MESSAGES = (
     "The problem is unbounded; ray proves it.",
     "No answer passed the check; remove nearly dependent rows or columns, or loosen the tolerances.",
 )
+_DUST = 1e-14
+_DUST_REMARK = f" The proof rests on data below {_DUST:g}; if those are rounded zeros, set them to 0."
 
 
 def linprog(
@@ -68,13 +70,23 @@ def linprog(
     fields: dict[str, Any]
     if (program.lower > program.upper).any():
         status, fields = INFEASIBLE, {"farkas": _crossed_bounds(program, inequalities)}
+        message = _MESSAGES[status]
     else:
         outcome = simplex(program, budget)
         status, fields = outcome.status, _answer(program, outcome, inequalities)
-    result = LinprogResult(status, status == OPTIMAL, _MESSAGES[status], budget.pivots, **fields)
+        message = _MESSAGES[status] + _DUST_REMARK * _rests_on_dust(program, outcome)
+    result = LinprogResult(status, status == OPTIMAL, message, budget.pivots, **fields)
     if options.get("disp"):
         print(result)
     return result
+
+
+def _rests_on_dust(program: Program, outcome: Outcome) -> bool:
+    """Whether every right side that a Farkas vector uses, or every cost along a ray, is tiny."""
+    if outcome.proof is None or outcome.status == OPTIMAL:
+        return False
+    used = program.c[outcome.proof != 0] if outcome.status == UNBOUNDED else program.sides(outcome.proof)
+    return bool(np.abs(used).max() < _DUST)
 
 
 def _answer(program: Program, outcome: Outcome, inequalities: int) -> dict[str, Any]:
@@ -101,8 +113,7 @@ def _answer(program: Program, outcome: Outcome, inequalities: int) -> dict[str, 
 
 
 def _farkas(program: Program, multipliers: np.ndarray, inequalities: int) -> Farkas:
-    sides = np.select([multipliers > 0, multipliers < 0], [program.lower, program.upper])
-    weights = 0.0 - multipliers / (multipliers @ sides)
+    weights = 0.0 - multipliers / (multipliers @ program.sides(multipliers))
     on_bounds, on_inequalities, on_equalities = np.split(weights, [program.n, program.n + inequalities])
     return Farkas(
         on_inequalities, on_equalities, np.maximum(0.0 - on_bounds, 0.0), np.maximum(on_bounds, 0.0)

@@ -98,12 +98,13 @@ def perceptron(
     >>> result.status, result.updates
     ('feasible', 2)
     """
-    units = unit_rows(as_rows(rows))
+    rows = as_rows(rows)
+    units = unit_rows(rows)
     max_updates = as_count(max_updates, "max_updates", minimum=0)
     pick_row = _row_picker(pick, rng)
     if not units.any(axis=1).all():
         return PerceptronResult("infeasible", np.zeros(units.shape[1]), 0)
-    w = _start(units, start, from_program)
+    w = _start(rows[0], start, from_program)
     first = w.copy()
     changes = np.column_stack([units[:, -1], units @ units[0]]).tolist() if from_program else []
     history: list[tuple[int, float]] = []
@@ -141,18 +142,19 @@ def _row_picker(pick: str, rng: Seed) -> Callable[[np.ndarray], Any]:
     return any_violated
 
 
-def _start(units: np.ndarray, start: Any, from_program: bool) -> np.ndarray:
+def _start(first_row: np.ndarray, start: Any, from_program: bool) -> np.ndarray:
     if start is None:
-        w = units[0].copy()
+        w = first_row.copy()
         if from_program and w[-1] == 0:
             w[-1] = 1.0
     else:
-        w = as_vector(start, "start", units.shape[1], "column of rows")
+        w = as_vector(start, "start", len(first_row), "column of rows")
     if not w.any():
         raise ValueError("start is zero; give a non-zero vector, or leave it out")
-    if from_program and (w[-1] == 0 or units[0] @ w == 0):
+    w, normal = unit_rows(np.array([w, first_row]))
+    if from_program and (w[-1] == 0 or normal @ w == 0):
         raise ValueError("start has y0 = 0 or is orthogonal to row 0; change it, or leave it out")
-    return unit_rows(w[None])[0]
+    return w
 
 
 def _replay(units: np.ndarray, first: np.ndarray, history: list[tuple[int, float]]) -> PerceptronTrace:

@@ -4,7 +4,6 @@ The n variables x and the m row activities A x are treated alike, as n + m *valu
 bounds. Each check compares a sum with the sizes of its own terms, so it means the same in any units.
 """
 
-import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ DUAL_TOLERANCE = 1e-11
 GIVE = 0.25  # the share of its allowance that a bound gives up to end a contradiction made by rounding
 _ROUNDING = 1e-12  # of a sum, relative to the sizes of its terms
 _LAST_BITS = 2e-15
-_DUST = 1e-14
 _BALANCING_SWEEPS = 40
 
 
@@ -56,23 +54,13 @@ class Program:
         self.units = balanced_units(self.sizes)
         sides = np.abs(np.concatenate([lower / self.units, upper / self.units]))
         self._largest_side = sides.max(where=sides < np.inf, initial=0.0)
-        self._dust = self._cost_dust = np.zeros(1)
-        self.is_forgiving = False
-
-    def forgiving(self) -> "Program":
-        """The same program, with checks that take the tiniest data for rounded zeros, like 0.1+0.2-0.3."""
-        other, columns = copy.copy(self), self.units[: self.n]
-        largest_entries = self.sizes.max(axis=0, initial=0.0)
-        other._dust = _DUST * np.minimum(1.0, min(1.0, self._largest_side) * self.units)
-        other._dust[: self.n] /= np.maximum(1.0, np.maximum(largest_entries, np.abs(self.c)))
-        largest_costs = np.minimum(np.abs(self.c).max(), np.abs(self.c * columns).max() / columns)
-        other._cost_dust = _DUST * np.minimum(1.0, largest_costs)
-        other._cost_dust *= np.where(largest_entries > 0, np.minimum(1.0, largest_entries), 1.0)
-        other.is_forgiving = True
-        return other
 
     def values(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([x, self.A @ x])
+
+    def sides(self, multipliers: np.ndarray) -> np.ndarray:
+        """The bound that each multiplier weighs: the lower if it is positive, the upper if negative."""
+        return np.select([multipliers > 0, multipliers < 0], [self.lower, self.upper])
 
     def term_sizes(self, x: np.ndarray) -> np.ndarray:
         """For each value, the sum of the sizes of its terms."""
@@ -85,7 +73,6 @@ class Program:
             self.primal_tolerance * np.minimum(sizes, self.units)
             + _ROUNDING * np.minimum(sizes, self._largest_side * self.units)
             + _LAST_BITS * sizes
-            + self._dust
         )
         return Point(values, np.maximum(self.lower - values, values - self.upper), allowance)
 
@@ -93,7 +80,7 @@ class Program:
         """How far each variable's reduced cost may have the wrong sign."""
         rows = np.flatnonzero(y)
         sizes = np.abs(self.c) + np.abs(y[rows]) @ self.sizes[rows]
-        return self.dual_tolerance * sizes + self._cost_dust
+        return self.dual_tolerance * sizes
 
     def optimality_proof(self, point: Point, y: np.ndarray) -> np.ndarray | None:
         """All n + m multipliers, if the row multipliers `y` prove that the point is optimal.
@@ -119,8 +106,7 @@ class Program:
         reduced = -y[rows] @ self.A[rows]
         reduced[np.abs(reduced) <= _ROUNDING * (np.abs(y[rows]) @ self.sizes[rows])] = 0.0
         multipliers = np.concatenate([reduced, y])
-        used = np.flatnonzero(multipliers)
-        terms = multipliers[used] * np.where(multipliers[used] > 0, self.lower[used], self.upper[used])
+        terms = multipliers * self.sides(multipliers)
         doubt = _LAST_BITS * np.abs(terms).sum() + GIVE / 2 * np.abs(multipliers) @ point.allowance
         return multipliers if terms.sum() > doubt else None
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth._base.random import solver_generator
+from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.lp._basis import Basis
 from tensorsmooth.lp._program import GIVE, Point, Program
 from tensorsmooth.lp._tableau import Budget, Move, Tableau
-from tensorsmooth.lp._threads import one_blas_thread
 
 OPTIMAL, LIMIT_REACHED, INFEASIBLE, UNBOUNDED, NO_PROOF = range(5)
 
 _FAR_BOUND = 1e6  # a variable starts at zero, not at a bound this large
 _MAX_REPAIRS = 30  # rounds that bring in no new row
-_STRICT_REPAIRS = 4  # after these, the tiniest data may be taken for rounded zeros
+_STRICT_REPAIRS = 4  # after these, bounds give way by a share of their allowance
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,22 +58,17 @@ class _Search:
         self.give, self.give_shares = np.zeros(len(program.units)), [GIVE / 100**k for k in range(4)]
 
     def run_round(self) -> Outcome | None:
-        if self.repairs > _STRICT_REPAIRS and not self.program.is_forgiving:
-            self.program = self.program.forgiving()
         program, endless = self.program, self.endless
         basis = Basis(program, self.held)
         point, y = program.point(basis.solve(self.targets)), basis.multipliers(program.c)
         ray = basis.solve(endless.way * (self.held == endless.value)) if endless else None
         if outcome := _proved(basis, point, y, self.stuck, ray):
-            if outcome.status == OPTIMAL or program.is_forgiving:
-                return outcome
-            self.program = program.forgiving()  # a rounded zero makes no program infeasible or unbounded
-            return None
+            return outcome
         if self.budget.spent:
             return Outcome(LIMIT_REACHED)
         self.last_sound = self.held, self.targets
-        if self.stuck and program.is_forgiving and self.give_shares:  # rounding may have closed a narrow gap
-            self.give = self.give_shares.pop() * point.allowance
+        if self.stuck and self.repairs > _STRICT_REPAIRS and self.give_shares:
+            self.give = self.give_shares.pop() * point.allowance  # rounding may have closed a narrow gap
         self._pivot_on(self._watch_more(point, ray), basis, point, y)
         return None
 

@@ -2,10 +2,7 @@
 
 import functools
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +11,7 @@ from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.progress import progress_bar
 from tensorsmooth._base.random import Seed, generator, normal_like
 from tensorsmooth._base.sweep import Workers, run_tasks
+from tensorsmooth._base.threads import lent_threads
 from tensorsmooth.smoothing._model import noise_scale
 
 Statistic = Callable[[list[Array]], np.ndarray]
@@ -58,10 +56,10 @@ def run_trials(
     )
     tasks = [functools.partial(run, starts[first : first + group]) for first in range(0, len(starts), group)]
     parts = {}
-    use_threads = executor is None and len(tasks) > 1 and entries_per_trial <= _BATCH_ENTRIES
+    use_threads = executor is None and entries_per_trial <= _BATCH_ENTRIES and isinstance(bases[0], np.ndarray)
     with (
         progress_bar("smoothing", trials, progress, unit="trial") as advance,
-        _blas_threads_as_pool(use_threads and isinstance(bases[0], np.ndarray)) as pool,
+        lent_threads(min(len(tasks), _MOST_THREADS) if use_threads else 1) as (pool, _),
     ):
 
         def record(index: int, values: np.ndarray) -> None:
@@ -99,21 +97,3 @@ def _smoothed_stacks(
         base + noise_scale(rho, base.shape[0]) * noises[0 if shared else index]
         for index, base in enumerate(bases)
     ]
-
-
-@contextmanager
-def _blas_threads_as_pool(wanted: bool) -> Iterator[ThreadPoolExecutor | None]:
-    """Lend whole batches the threads that BLAS is allowed, and cannot use on small matrices."""
-    # The limit is global to the process, so only the main thread may set it.
-    if not wanted or threading.current_thread() is not threading.main_thread():
-        yield None
-        return
-    from threadpoolctl import ThreadpoolController
-
-    blas = ThreadpoolController().select(user_api="blas")
-    threads = min([_MOST_THREADS, *(library["num_threads"] for library in blas.info())])
-    if threads == 1 or not len(blas):
-        yield None
-        return
-    with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        yield pool

@@ -74,14 +74,14 @@ def assert_proved(program, result, tolerance=1e-8):
         return stacked[is_real]
 
     def assert_inside(x, sides):
-        assert (G @ x - sides <= tolerance * (abs(G) @ abs(x)) + 1e-13 * abs(G).sum(axis=1)).all()
+        assert (G @ x - sides <= tolerance * (abs(G) @ abs(x))).all()
 
     assert result.success == (result.status == 0)
     if result.status == 0:
         marginals = [result[name].marginals for name in ("ineqlin", "eqlin", "lower", "upper")]
         y = weights(-marginals[0], -marginals[1], marginals[2], -marginals[3])
         assert_inside(result.x, h)
-        assert (abs(c + y @ G) <= tolerance * (abs(c) + y @ abs(G)) + 1e-14).all()
+        assert (abs(c + y @ G) <= tolerance * (abs(c) + y @ abs(G))).all()
         assert abs(c @ result.x + y @ h) <= tolerance * (y @ abs(G) @ abs(result.x)) + 1e-12
         assert result.fun == c @ result.x
     elif result.status == 2:

@@ -67,13 +67,28 @@ def test_random_programs_agree_with_highs_in_any_units(size, count):
         ({"c": [1, -1], "bounds": (-2, 3)}, 0, -5),
         ({"c": [1, -1]}, 3, None),
         ({"c": [0.0]}, 0, 0),
-        ({"c": [1, 1], "A_eq": [[1, 1]], "b_eq": [0.3 - 0.1 - 0.2], "bounds": (0, 1)}, 0, 0),
-        ({"c": [1, 0.3 - 0.1 - 0.2]}, 0, 0),
+        ({"c": [1, 1], "A_eq": [[1, 1], [1, 0]], "b_eq": [0.1 + 0.2, 0.3], "bounds": (0, 0.3)}, 0, 0.3),
         ({"c": [1], "A_eq": [[3], [1]], "b_eq": [1, 0.333333333333]}, 0, 1 / 3),
     ],
 )
 def test_hard_programs(program, status, optimum):
     assert_solved(program, status, optimum)
+
+
+@pytest.mark.parametrize("size", [8, 20])
+def test_extreme_units_change_no_answer(size):
+    for seed in range(300, 400):
+        rng = np.random.default_rng(seed)
+        program = random_program(rng, size)
+        assert_solved(rescaled(program, rng, 16), *highs(program))
+
+
+@pytest.mark.parametrize("tiny", [1.0, 2.8e-17, 1e-100])
+def test_tiny_data_counts_as_given_and_the_message_points_to_it(tiny):
+    infeasible = assert_solved({"c": [1, 1], "A_eq": [[1, 1]], "b_eq": [-tiny], "bounds": (0, 1)}, 2, None)
+    unbounded = assert_solved({"c": [1, -tiny]}, 3, None)
+    for result in (infeasible, unbounded):
+        assert ("rounded zeros" in result.message) == (tiny < 1)
 
 
 @pytest.mark.parametrize(

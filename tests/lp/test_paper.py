@@ -59,6 +59,12 @@ def test_the_trace_follows_the_papers_rule_within_its_bound(pick, from_program):
         assert min(abs(trace.w[:, -1]).min(), abs(trace.w @ rows[0]).min()) > 1e-9
 
 
+@pytest.mark.parametrize(("level", "start"), [(0, [-3, -4, 1]), (2, [-3, -4, 2])])
+def test_the_default_start_is_the_papers(level, start):
+    run = lp.reach_level([3, 4], [[1, 0]], [1], level, max_updates=0).run
+    np.testing.assert_allclose(run.w, start / np.linalg.norm(start))
+
+
 def test_each_step_is_needed_somewhere():
     assert choose_step((0.8, -0.3), (0.8, -0.6)) == 0.75
     assert choose_step((0.8, 0.45), (0.8, 0.6)) == 0.5
