@@ -26,7 +26,9 @@ result = ts.decompose(tensor, 2, nonnegative=True)
 print(result)
 assert result.explained > 0.89
 
-# The table's labels reach the figure and the export.
-ts.plot.decomposition(result)[0].figure.savefig("il2.png", dpi=150)
+# The table's labels reach the figure and the export. Two components leave a residual with a pattern, so
+# they summarise the data and need not be its causes. The bars show what noise alone could change.
+axes = ts.plot.decomposition(result, errors=result.noise_errors)
+axes[0].figure.savefig("il2.png", dpi=150)
 ts.io.save("il2_components.csv", result)
 print("Wrote il2.png and il2_components.csv")
