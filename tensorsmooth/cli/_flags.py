@@ -16,7 +16,7 @@ def in_flags(text: str, flags: Mapping[str, str]) -> str:
         text = re.sub(rf"(?<!\S){word}=True\b", flag, text)
         text = re.sub(rf"(?<= ){word}='?(\w+)'?(?![^\s,;])", rf"{flag} \1", text)
         if "_" in name:  # not also an ordinary word
-            text = re.sub(rf"(?<= ){word}(?= )", flag, text)
+            text = re.sub(rf"(?<= ){word}(?!\S)", flag, text)
     text = text.replace("use MomentGaussianMixture(refine=True)", "leave out --no-refine")
     text = re.sub(r"read `\w+`(?: or `\w+`)?", "use --json", text)
     return re.sub(r"`(\w+)` on the result", r'"\1" in the output of --json', text)

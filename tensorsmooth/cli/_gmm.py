@@ -13,6 +13,8 @@ _COLUMNS_SHOWN = 8
 _FLAGS = {
     "columns": "--columns",
     "covariance_type": "--covariance",
+    "max_components": "--max-components",
+    "max_iter": "--max-iterations",
     "n_components": "--components",
     "order": "--order",
     "variance": "--variance",
@@ -56,6 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="write each row's component, counted from 0, and its probability to a CSV file",
     )
+    add("--max-components", type=int, default=50, metavar="K", help="the most that auto tries (default: 50)")
+    add("--max-iterations", type=int, default=1000, metavar="N", help="the most steps of EM (default: 1000)")
     add("--seed", type=int, default=0, help="default: 0")
     add_plot_option(parser, "the mixture over its samples")
 
@@ -74,6 +78,8 @@ def run(arguments: argparse.Namespace) -> int:
         variance=arguments.variance,
         order=arguments.order,
         refine=not arguments.no_refine,
+        max_iter=arguments.max_iterations,
+        max_components=arguments.max_components,
         random_state=as_count(arguments.seed, "--seed", minimum=0),
     ).fit(table.values)
     if arguments.labels is not None:

@@ -80,6 +80,7 @@ def test_no_answer_gives_no_figure_and_says_so(capsys, tmp_path):
         ("lp p.mps --max-iterations -1", "error: --max-iterations is -1"),
         ("lp p.mps --time-limit -1", "error: --time-limit is -1"),
         ("gmm s.csv -k 2000", "error: --components is 2000"),
+        ("gmm s.csv -k 2 --max-iterations 0", "error: --max-iterations is 0"),
         ("gmm s.csv -k 2 --order 1", "error: --order is 1"),
         ("gmm s.csv -k 2 --seed -1", "error: --seed is -1"),
     ],
@@ -90,7 +91,9 @@ def test_errors_name_flags_and_a_bad_target_is_noticed_first(capsys, argv, messa
 
 
 @pytest.mark.filterwarnings("always")
-def test_warnings_name_no_python_attribute(capsys):
+def test_warnings_name_nothing_of_python(capsys):
+    assert main(["gmm", "s.csv", "-k", "auto", "--max-components", "2"]) == 0
+    assert "at --max-components = 2" in capsys.readouterr().err
     assert main(["decompose", "t.npy", "--rank", "4"]) == 0
     assert '"supported" in the output of --json' in capsys.readouterr().err
 
