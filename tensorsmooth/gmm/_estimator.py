@@ -18,7 +18,8 @@ from tensorsmooth._base.linalg import invert_lower
 from tensorsmooth._base.random import generator, solver_generator
 from tensorsmooth.gmm._em import relative_densities, step_all
 from tensorsmooth.gmm._families import FAMILIES, Family, Mixture
-from tensorsmooth.gmm._fit import Settings, fit_by_moments, fit_mixture
+from tensorsmooth.gmm._fit import Settings, fit_by_moments, fit_from, fit_mixture
+from tensorsmooth.gmm._given import GivenStart, as_given_start
 from tensorsmooth.gmm._passes import map_chunks
 from tensorsmooth.gmm._plan import as_order
 from tensorsmooth.gmm._recover import as_variance
@@ -56,17 +57,22 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         The number of starts: the moments, then k-means++. By default further starts are tried only
         while a split and a merge come near to paying.
     max_components : int
+    means_init, weights_init, precisions_init : array, optional
+        As in scikit-learn. EM then runs from this start, with no search or repair, and keeps its order.
+        The last two need `means_init`.
+    warm_start : bool
+        Start from the previous fit, if there is one, in the same way.
     random_state : seed, Generator or RandomState
 
     Attributes
     ----------
     weights_, means_, covariances_, precisions_, precisions_cholesky_ : ndarray
-        As in scikit-learn. Components are sorted by their means.
+        As in scikit-learn. Components are sorted by their means, unless a start was given.
     converged_, n_iter_, lower_bound_, lower_bounds_
         Of the final EM.
     n_components_ : int
     start_ : str
-        The start that won: "moments", "k-means++", or "splitting" under ``n_components="auto"``.
+        The start that won: "moments", "k-means++", "given", or "splitting" under ``n_components="auto"``.
     n_repairs_ : int
         How many rounds of splitting and merging improved that start.
 
@@ -92,6 +98,10 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         max_iter: int = 1000,
         n_init: int | None = None,
         max_components: int = 50,
+        means_init: Any = None,
+        weights_init: Any = None,
+        precisions_init: Any = None,
+        warm_start: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -104,15 +114,22 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         self.max_iter = max_iter
         self.n_init = n_init
         self.max_components = max_components
+        self.means_init = means_init
+        self.weights_init = weights_init
+        self.precisions_init = precisions_init
+        self.warm_start = warm_start
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the mixture to the rows of `X`. Whole-number weights act as repeated rows."""
         settings, rng = self._settings(), solver_generator(self._generator())
         samples = as_samples(self._rows(X, reset=True), sample_weight)
-        outcome = (fit_mixture if self.refine else fit_by_moments)(samples, settings, rng)
+        if start := self._given_start(settings, samples.dimension):
+            outcome = fit_from(start, samples, settings, rng)
+        else:
+            outcome = (fit_mixture if self.refine else fit_by_moments)(samples, settings, rng)
         self._family = outcome.family
-        self._store(outcome.mixture)
+        self._store(outcome.mixture, sort=not start)
         self.lower_bounds_, self.lower_bound_ = outcome.history, outcome.history[-1]
         self.converged_, self.n_iter_ = outcome.problem is None, len(outcome.history) if self.refine else 0
         self.start_, self.n_repairs_ = outcome.start, outcome.repairs
@@ -196,6 +213,24 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
             fresh_starts=None if self.n_init is None else as_count(self.n_init, "n_init") - 1,
         )
 
+    def _given_start(self, settings: Settings, dimension: int) -> GivenStart | None:
+        given = self.weights_init, self.means_init, self.precisions_init
+        if not self.warm_start and all(part is None for part in given):
+            return None
+        if settings.components is None or not self.refine:
+            raise ValueError(
+                "means_init and warm_start start EM; give refine=True and a number of components"
+            )
+        shape = settings.components, dimension
+        if self.warm_start and hasattr(self, "means_"):
+            if self.means_.shape != shape or type(self._family) is not FAMILIES[self.covariance_type]:
+                raise ValueError(
+                    "warm_start needs the n_components, covariance_type and columns of the previous fit; "
+                    "restore them, or set warm_start=False"
+                )
+            return GivenStart(self.weights_, self.means_, self.covariances_)
+        return as_given_start(*given, shape, self.covariance_type)
+
     def _generator(self) -> np.random.Generator:
         try:
             return generator(self.random_state)
@@ -210,8 +245,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         # The passes check the entries, which saves a pass of its own.
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
 
-    def _store(self, mixture: Mixture) -> None:
-        ranking = np.lexsort(mixture.means.T[::-1])
+    def _store(self, mixture: Mixture, *, sort: bool) -> None:
+        ranking = np.lexsort(mixture.means.T[::-1]) if sort else np.arange(len(mixture.means))
         self.n_components_ = len(ranking)
         self.weights_ = mixture.weights[ranking] / mixture.weights.sum()
         self.means_ = mixture.means[ranking] + self._family.centre

@@ -1,6 +1,7 @@
 """From samples to a fitted mixture: a search on a subset of the rows, then EM on all of them."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -10,6 +11,7 @@ from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.results import plural
 from tensorsmooth.gmm._em import EStep, converge, expect_all, noise_gain, relative_densities, step_all
 from tensorsmooth.gmm._families import FAMILIES, Family, Full, Mixture
+from tensorsmooth.gmm._given import GivenStart
 from tensorsmooth.gmm._plan import make_plan
 from tensorsmooth.gmm._recover import recover
 from tensorsmooth.gmm._samples import NOT_FINITE, Samples
@@ -53,22 +55,32 @@ class Outcome(NamedTuple):
 
 def fit_mixture(samples: Samples, settings: Settings, rng: np.random.Generator) -> Outcome:
     table, leader = _search_subsets(samples, settings, rng)
-    family = table.family
-    step: EStep = table.step
     if not table.is_whole:
-        leader, step = (
-            _meet_all_rows(samples, table, leader, rng),
-            functools.partial(step_all, samples, family),
-        )
+        leader = _meet_all_rows(samples, table, leader, rng)
+    return _finish(samples, table, leader, settings)
+
+
+def fit_from(start: GivenStart, samples: Samples, settings: Settings, rng: np.random.Generator) -> Outcome:
+    """EM alone, with no search and no repair."""
+    table = _table(samples, _subset_sizes(samples, settings)[0], settings, None, rng)
+    statistics, _ = _full_step(samples, table)(start.coefficients(table))
+    return _finish(samples, table, Leader(statistics, -np.inf, "given"), settings)
+
+
+def _full_step(samples: Samples, table: Table) -> EStep:
+    return table.step if table.is_whole else functools.partial(step_all, samples, table.family)
+
+
+def _finish(samples: Samples, table: Table, leader: Leader, settings: Settings) -> Outcome:
+    """EM on all rows."""
+    family = table.family
     if settings.tolerance is None:
-        tolerance, negligible = (
-            _TOLERANCE,
-            noise_gain(family.parameters(len(leader.statistics)), samples.count),
-        )
+        tolerance = _TOLERANCE
+        negligible = noise_gain(family.parameters(len(leader.statistics)), samples.count)
     else:
         tolerance = negligible = settings.tolerance
     fit = converge(
-        step,
+        _full_step(samples, table),
         family,
         leader.statistics,
         tolerance=tolerance,
@@ -129,10 +141,10 @@ def _table(
     samples: Samples, size: int, settings: Settings, family: Family | None, rng: np.random.Generator
 ) -> Table:
     rows, weights = samples.subset(size, rng)
-    with np.errstate(over="ignore"):
-        if not np.isfinite(np.square(rows, dtype=np.float64).sum()):
-            raise ValueError(NOT_FINITE)
-    if 0 < float(rows.max()) - float(rows.min()) < _LEAST_RANGE:
+    low, high = float(rows.min()), float(rows.max())
+    if not math.isfinite((low * low + high * high) * rows.size):
+        raise ValueError(NOT_FINITE)
+    if 0 < high - low < _LEAST_RANGE:
         raise ValueError(f"samples vary by less than {_LEAST_RANGE}, so variances underflow; rescale them")
     is_whole, components = size >= samples.rows.shape[0], settings.components or 1
     rows, weights = distinct_rows(rows, weights)

@@ -131,8 +131,7 @@ def recover(source: Source, plan: Plan, rng: Seed) -> MomentEstimate:
     if plan.components == 1:
         return MomentEstimate(np.ones(1), source.mean[None], np.array([plan.variance]), 2, 0.0, None)
     moment, weighted_variances = noiseless_moment(source, plan)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `_problem` words them for mixtures
-        found = cp.decompose(moment, plan.components, symmetric=True, rng=rng)
+    found = decompose_moment(moment, plan.components, rng)
     heads, offsets = unlift(found.factors[0], plan)
     weights, variances = found.weights * heads**plan.order, np.full(found.rank, plan.variance)
     if weighted_variances is not None:  # they are Σ λ σ² (1, μ), which is linear in the λ σ²
@@ -146,6 +145,12 @@ def recover(source: Source, plan: Plan, rng: Seed) -> MomentEstimate:
     return MomentEstimate(
         weights / weights.sum(), means, variances[ranking], plan.order, found.relative_error, problem
     )
+
+
+def decompose_moment(moment: np.ndarray, rank: int, rng: Seed, *, quick: bool = False) -> cp.Decomposition:
+    """`decompose` without its warnings, which speak of tensors; `_problem` words them for mixtures."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return cp.decompose(moment, rank, symmetric=True, quick=quick, rng=rng)
 
 
 def unlift(vectors: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:

@@ -1,16 +1,11 @@
 """Starts for EM, as statistics: from moments, and from k-means++."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from tensorsmooth.cp._budget import Budget
-from tensorsmooth.cp._problem import prepare
-from tensorsmooth.cp._refine import LOOSE
-from tensorsmooth.cp._search import fit_afresh
 from tensorsmooth.gmm._plan import BeyondReach, make_plan
-from tensorsmooth.gmm._recover import noiseless_moment, unlift
+from tensorsmooth.gmm._recover import decompose_moment, noiseless_moment, unlift
 from tensorsmooth.gmm._samples import Samples
 from tensorsmooth.gmm._sources import LARGEST_ORDER, SampleMoments
 from tensorsmooth.gmm._table import LEAST_SHARE, Table
@@ -20,7 +15,6 @@ _SPARE_AXES = 10
 _SUBSPACE_STEPS = 3
 _MOST_ENTRIES = 2e6
 _START_ORDER = 5
-_DECOMPOSITION_STEPS = 12
 _LLOYD_STEPS = 4
 
 
@@ -37,14 +31,15 @@ def moment_start(
     source = SampleMoments(Samples(points, table.weights, 1.0, table.count), largest_order)
     try:
         plan = make_plan(source, components, variance, order, most_entries=most_entries)
-        factor = _rough_factor(noiseless_moment(source, plan)[0], components, rng)
+        # Restarts are left out: data that is no mixture would use them all up.
+        found = decompose_moment(noiseless_moment(source, plan)[0], components, rng, quick=True)
     except BeyondReach:
         if order:
             raise
         return None
-    except np.linalg.LinAlgError:  # the moment has a lower rank
+    if found.rank < components:
         return None
-    return _collect(table, _nearest(points, source.mean + unlift(factor, plan)[1] @ plan.basis.T))
+    return _collect(table, nearest(points, source.mean + unlift(found.factors[0], plan)[1] @ plan.basis.T))
 
 
 def _leading_coordinates(
@@ -57,20 +52,6 @@ def _leading_coordinates(
             points @ np.linalg.qr(points.T @ ((coordinates - weights @ coordinates) * weights[:, None]))[0]
         )
     return coordinates
-
-
-class _Brief(Budget):
-    """Limits each loop's steps rather than the time, so that the clock cannot change a fit."""
-
-    def steps(self, count: int, note: str) -> Iterator[int]:
-        return super().steps(min(count, _DECOMPOSITION_STEPS), note)
-
-
-def _rough_factor(moment: np.ndarray, rank: int, rng: np.random.Generator) -> np.ndarray:
-    """The first fit of `decompose`, without its restarts: data that is no mixture would use them all up."""
-    problem = prepare(moment, rng, symmetric=True, nonnegative=False, mask=None)
-    budget = _Brief(math.inf, lambda count=1, note=None: None)
-    return fit_afresh(problem, rank, rng, budget, tolerance=LOOSE).model.factors[0]
 
 
 def kmeans_starts(table: Table, components: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -87,7 +68,7 @@ def _collect(table: Table, members: np.ndarray) -> np.ndarray:
     return table.features.collect((members + LEAST_SHARE) * table.weights)
 
 
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Whether each centre is the nearest to each point; a tie goes to all."""
     closeness = (centres.reshape(-1, points.shape[1]) @ points.T).reshape(*centres.shape[:-1], -1)
     closeness -= np.vecdot(centres, centres)[..., None] / 2
@@ -97,10 +78,10 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def _kmeans(
     points: np.ndarray, weights: np.ndarray, components: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    members = _nearest(points, _seeds(points, weights, components, count, rng))
+    members = nearest(points, _seeds(points, weights, components, count, rng))
     for _ in range(_LLOYD_STEPS):
         shares = members * weights
-        members = _nearest(points, shares @ points / (shares.sum(axis=-1, keepdims=True) + LEAST_SHARE))
+        members = nearest(points, shares @ points / (shares.sum(axis=-1, keepdims=True) + LEAST_SHARE))
     return members
 
 

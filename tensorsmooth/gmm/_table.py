@@ -23,12 +23,20 @@ _HORIZON = 15
 
 def distinct_rows(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row that has weight, once, with its total weight, in an order that ignores the order given."""
-    rows, weights = rows[weights > 0].astype(np.float64, copy=False), weights[weights > 0]
+    rows = rows.astype(np.float64, copy=False)
     # Sorting by one generic projection is much quicker than sorting by every column.
-    order = np.argsort(np.einsum("ni,i->n", rows, np.sqrt(np.arange(rows.shape[1]) + math.pi)))
-    rows = rows[order]
-    firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
-    return rows[firsts], np.add.reduceat(weights[order], firsts)
+    keys = np.einsum("ni,i->n", rows, np.sqrt(np.arange(rows.shape[1]) + math.pi))
+    order = np.argsort(keys)
+    order = order[weights[order] > 0]
+    is_new = np.r_[True, np.diff(keys[order]) != 0]
+    ties = np.flatnonzero(~is_new)
+    is_new[ties] = (rows[order[ties]] != rows[order[ties - 1]]).any(axis=1)
+    return rows[order[is_new]], np.add.reduceat(weights[order], np.flatnonzero(is_new))
+
+
+def _variances(centred: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of each column, for rows whose origin lies among them."""
+    return np.maximum(np.einsum("n,ni,ni->i", weights, centred, centred) - (weights @ centred) ** 2, 0)
 
 
 def centre_and_floor(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,11 +52,10 @@ def centre_and_floor(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     middle = np.minimum((_SLICES + np.sum(gaps == 0, axis=0)) // 2, _SLICES - 1)
     typical = gaps[middle, np.arange(rows.shape[1])] * min(len(rows), _SLICES) / 3
     centre = ordered[len(ordered) // 2]
-    spread = (rows - centre).std(axis=0)
+    spread = np.sqrt(_variances(rows - centre, np.full(len(rows), 1 / len(rows))))
     scale = np.where(typical > 0, np.minimum(typical, spread), spread)
-    return centre, _RELATIVE_FLOOR * np.where(
-        scale > 0, scale, scale[scale > 0].min() if scale.any() else 1
-    ) ** 2
+    scale[scale == 0] = scale[scale > 0].min() if scale.any() else 1
+    return centre, _RELATIVE_FLOOR * scale**2
 
 
 class Table:
@@ -71,7 +78,7 @@ class Table:
     @functools.cached_property
     def units(self) -> np.ndarray:
         """The columns' deviations; one value for all where the family is bound to the units given."""
-        variances = self.weights @ (self.centred - self.weights @ self.centred) ** 2 + self.family.floor
+        variances = _variances(self.centred, self.weights) + self.family.floor
         return np.sqrt(
             np.full_like(variances, variances.mean()) if isinstance(self.family, Spherical) else variances
         )

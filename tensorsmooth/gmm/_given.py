@@ -1,0 +1,63 @@
+"""A start that the user gives, in the form of scikit-learn's `means_init`, `weights_init` and so on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorsmooth._base.arrays import to_host
+from tensorsmooth._base.checks import as_floating, require_finite
+from tensorsmooth._base.linalg import cholesky
+from tensorsmooth.gmm._starts import nearest
+from tensorsmooth.gmm._table import Table
+
+
+class GivenStart(NamedTuple):
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray | None
+
+    def coefficients(self, table: Table) -> np.ndarray:
+        """Covariances that were not given come from the rows nearest to each mean."""
+        family, means = table.family, self.means - table.family.centre
+        members = nearest(table.standardised, means / table.units)
+        # One row's worth of all rows keeps a mean with few neighbours from collapsing at once.
+        mixture = family.estimate(table.features.collect((members + 1 / len(table.rows)) * table.weights))
+        mixture = mixture._replace(weights=self.weights, means=means)
+        if self.covariances is not None:
+            mixture = mixture._replace(covariances=self.covariances.reshape(mixture.covariances.shape))
+        return family.coefficients(mixture)
+
+
+def as_given_start(
+    weights: Any, means: Any, precisions: Any, shape: tuple[int, int], covariance_type: str
+) -> GivenStart | None:
+    """Check the start, if there is one, for means of this `shape`. Weights are equal by default."""
+    if means is None:
+        if weights is not None or precisions is not None:
+            raise ValueError("weights_init and precisions_init belong to no means; give means_init too")
+        return None
+    k, d = shape
+    means = _as_shaped(means, "means_init", shape)
+    weights = np.full(k, 1 / k) if weights is None else _as_shaped(weights, "weights_init", (k,))
+    if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
+        raise ValueError("weights_init is no list of proportions; give numbers above 0 with sum 1")
+    if precisions is None:
+        return GivenStart(weights, means, None)
+    shapes = {"spherical": (k,), "diag": (k, d), "tied": (d, d), "full": (k, d, d)}
+    precisions = _as_shaped(precisions, "precisions_init", shapes[covariance_type])
+    if covariance_type in ("spherical", "diag"):
+        if precisions.min() > 0:
+            return GivenStart(weights, means, 1 / precisions)
+    elif cholesky(precisions) is not None and np.allclose(precisions, precisions.mT):
+        return GivenStart(weights, means, np.linalg.inv(precisions))
+    raise ValueError("precisions_init is not symmetric positive definite; give the covariances' inverses")
+
+
+def _as_shaped(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    array = to_host(as_floating(values, name))
+    if array.shape != shape or array.dtype.kind == "c":
+        raise ValueError(
+            f"{name} is {array.dtype} of shape {array.shape}; give real numbers of shape {shape}"
+        )
+    require_finite(array, name)
+    return array.astype(np.float64)
