@@ -7,8 +7,8 @@ from typing import Any
 
 from tensorsmooth._base.arrays import Array, namespace, to_host
 from tensorsmooth._base.results import Result, format_summary, plural
-from tensorsmooth.conditioning._inputs import as_factors, real_like
-from tensorsmooth.conditioning._measure import Products, require_room
+from tensorsmooth.conditioning._inputs import as_finite_factors, real_like
+from tensorsmooth.conditioning._measure import Products, require_room, small_sigma_min
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,8 +59,8 @@ def sigma_min(*matrices: Any) -> Array:
     """The least singular value of a matrix, or of the Khatri-Rao product of several.
 
     σ_min(M) is the least ‖Mx‖ over unit vectors x. It is 0 for a wide matrix, and where the columns
-    are dependent to within rounding. The cost is k²·Σdⱼ + ⅔k³ operations and k² numbers, and the
-    product is not formed; where that would lose digits, a QR factorisation takes over.
+    are dependent to within rounding. The cost is k²·Σdⱼ + ⅔k³ operations and k² numbers, and only a
+    small product is formed; where that would lose digits, a QR factorisation takes over.
 
     Parameters
     ----------
@@ -77,9 +77,11 @@ def sigma_min(*matrices: Any) -> Array:
     >>> round(float(sigma_min([[3, 0], [0, 4]], [[1, 0], [0, 0.5]])), 9)
     2.0
     """
-    factors = as_factors(matrices)
+    factors = as_finite_factors(matrices)
     if math.prod(factor.shape[0] for factor in factors) < factors[0].shape[1]:
         return real_like([0.0], factors[0])[0]
+    if (value := small_sigma_min(factors)) is not None:
+        return real_like(value, factors[0])[()]
     return real_like(_factorised(factors).sigma_min(), factors[0])[0]
 
 
@@ -102,7 +104,7 @@ def leave_one_out_distances(*matrices: Any) -> Array:
     >>> leave_one_out_distances([[1, 2, 5], [0, 0, 3]]).round(9)
     array([0., 0., 3.])
     """
-    factors = as_factors(matrices)
+    factors = as_finite_factors(matrices)
     return real_like(_factorised(factors).distances()[0], factors[0])
 
 
@@ -122,7 +124,7 @@ def leave_one_out_distance(*matrices: Any) -> Array:
     >>> round(float(leave_one_out_distance([[1, 3], [0, 4]])), 9)
     0.8
     """
-    factors = as_factors(matrices)
+    factors = as_finite_factors(matrices)
     return real_like(_factorised(factors).least_distance(), factors[0])[0]
 
 
@@ -141,7 +143,7 @@ def independence(*matrices: Any) -> Independence:
       leave-one-out distance  0.8, at column 0
       bounds on sigma_min     0.565685 to 0.8
     """
-    factors = as_factors(matrices)
+    factors = as_finite_factors(matrices)
     products = _factorised(factors)
     return Independence(
         real_like(products.sigma_min(), factors[0])[0], real_like(products.distances()[0], factors[0])

@@ -8,22 +8,17 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, is_dask, like, namespace
 from tensorsmooth._base.checks import as_matrix
 from tensorsmooth._base.linalg import squared_column_norms
+from tensorsmooth.multilinear._products import as_factors
 
 _SAFE_SQUARE = 1e25
 
 
-def as_factors(matrices: Sequence[Any], name: str = "matrices") -> list[Array]:
-    """Finite matrices with equal column counts, in one library and one data type."""
+def as_finite_factors(matrices: Sequence[Any], name: str = "matrices") -> list[Array]:
+    """Finite, non-empty matrices with equal column counts, in one library and one data type."""
     if not matrices:
         raise TypeError(f"no {name} were given; pass one, or several for their Khatri-Rao product")
     factors = [as_matrix(matrix, f"{name}[{index}]") for index, matrix in enumerate(matrices)]
-    counts = [factor.shape[1] for factor in factors]
-    if len(set(counts)) > 1:
-        raise ValueError(
-            f"{name} have {', '.join(map(str, counts))} columns; a Khatri-Rao product pairs columns, "
-            "so give each the same number (transpose one that holds its vectors in rows)"
-        )
-    return in_common_type(factors)
+    return in_common_type(as_factors(factors, name))
 
 
 def in_common_type(arrays: Sequence[Array]) -> list[Array]:

@@ -27,6 +27,10 @@ from tensorsmooth.conditioning._graded import graded_inverse
 from tensorsmooth.conditioning._inputs import split_lengths
 from tensorsmooth.conditioning._lanczos import squared_norms
 from tensorsmooth.conditioning._orthogonal import dependent_distances, rounding_level, triangular_factor
+from tensorsmooth.multilinear._products import column_products
+
+_SMALL_ENTRIES = 9000
+_SMALL_CONDITION = 1e7
 
 
 def require_room(factors: Sequence[Array]) -> None:
@@ -34,6 +38,20 @@ def require_room(factors: Sequence[Array]) -> None:
     rows, size = math.prod(factor.shape[-2] for factor in factors), factors[0].shape[-1]
     entry_bytes = item_bytes(double(factors[0][..., :1, :1]))
     require_memory(4 * entry_bytes * min(rows, size) * size, f"measuring {size} columns", "use fewer columns")
+
+
+def small_sigma_min(factors: Sequence[Array]) -> float | None:
+    """σ_min by one SVD of the product, where that is quickest and gives eight digits; else None."""
+    entries = math.prod(factor.shape[0] for factor in factors) * factors[0].shape[1]
+    if entries > _SMALL_ENTRIES or not isinstance(factors[0], np.ndarray):
+        return None
+    try:
+        with np.errstate(over="raise", under="raise"):
+            product = column_products([double(factor) for factor in factors])
+    except FloatingPointError:
+        return None
+    values = np.linalg.svdvals(product)
+    return float(values[-1]) if values[-1] > values[0] / _SMALL_CONDITION else None
 
 
 class Products:

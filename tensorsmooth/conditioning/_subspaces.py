@@ -9,7 +9,7 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, adjoint, epsilon, like, namespace, take, to_host
 from tensorsmooth._base.checks import as_floating, as_matrix
 from tensorsmooth._base.results import Result, format_summary
-from tensorsmooth.conditioning._inputs import as_factors, in_common_type, split_lengths
+from tensorsmooth.conditioning._inputs import as_finite_factors, in_common_type, split_lengths
 from tensorsmooth.multilinear import khatri_rao
 
 
@@ -114,7 +114,7 @@ def _eliminate(columns: Array) -> tuple[Array, list[int]]:
 def subspace_and_factors(subspace: Any, vectors: tuple[Any, ...], name: str) -> tuple[Array, list[Array]]:
     """An orthonormal basis of the subspace, and vectors or matrices as factors whose product fits it."""
     arrays = [as_floating(vector, f"{name}[{index}]") for index, vector in enumerate(vectors)]
-    factors = as_factors([array[:, None] if array.ndim == 1 else array for array in arrays], name)
+    factors = as_finite_factors([array[:, None] if array.ndim == 1 else array for array in arrays], name)
     spanning, *factors = in_common_type([as_matrix(subspace, "subspace"), *factors])
     rows = math.prod(factor.shape[0] for factor in factors)
     if spanning.shape[0] != rows:

@@ -11,7 +11,7 @@ from tensorsmooth._base.checks import as_count, as_nonnegative
 from tensorsmooth._base.linalg import column_norms
 from tensorsmooth._base.random import Seed
 from tensorsmooth._base.sweep import Workers
-from tensorsmooth.conditioning._inputs import as_factors, real_like
+from tensorsmooth.conditioning._inputs import as_finite_factors, real_like
 from tensorsmooth.conditioning._measure import Products, require_room
 from tensorsmooth.conditioning._subspaces import subspace_and_factors
 from tensorsmooth.multilinear import khatri_rao
@@ -56,7 +56,7 @@ def smoothed_sigma_min(
     >>> result.median.low > result.bound
     True
     """
-    bases = as_factors(base_matrices, "base_matrices")
+    bases = as_finite_factors(base_matrices, "base_matrices")
     rho, trials = as_nonnegative(rho, "rho"), as_count(trials, "trials")
     require_shareable(bases, shared)
     dimensions, rank = tuple(base.shape[0] for base in bases), bases[0].shape[1]

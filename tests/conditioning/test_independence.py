@@ -251,7 +251,7 @@ def test_inputs_may_mix_types_and_are_not_changed(to_library):
     ("matrices", "error", "message"),
     [
         ((), TypeError, "no matrices"),
-        ((np.eye(3), np.eye(4)), ValueError, "3, 4 columns"),
+        ((np.eye(3), np.eye(4)), ValueError, r"shapes \[\(3, 3\), \(4, 4\)\]"),
         ((np.eye(2), [[1, np.nan]]), ValueError, r"matrices\[1\] holds NaN"),
         ((np.ones(3),), ValueError, "give a matrix"),
         ((np.ones((3, 0)),), ValueError, "give a matrix"),

@@ -137,7 +137,7 @@ def test_a_projected_product_has_the_known_mean_square():
 @pytest.mark.parametrize(
     ("bases", "options", "error", "message"),
     [
-        ((EQUAL, EQUAL[:, :5]), {}, ValueError, "8, 5 columns"),
+        ((EQUAL, EQUAL[:, :5]), {}, ValueError, r"shapes \[\(\d+, 8\), \(\d+, 5\)\]"),
         ((EQUAL * np.nan,), {}, ValueError, r"base_matrices\[0\] holds NaN"),
         ((EQUAL,), {"rho": -1}, ValueError, "rho is -1"),
         ((EQUAL,), {"rho": np.nan}, ValueError, "rho is nan"),
