@@ -22,6 +22,7 @@ def leading_directions(matrix: Array, count: int) -> tuple[Array, Array]:
     """The first left singular vectors, and the squares of their singular values, from the Gram matrix."""
     xp = namespace(matrix)
     squares, vectors = xp.linalg.eigh(matrix @ adjoint(matrix))
+    count = min(count, matrix.shape[0])
     return xp.flip(vectors, axis=1)[:, :count], xp.clip(xp.flip(squares), min=0.0)[:count]
 
 
@@ -94,8 +95,8 @@ def whiten(tensor: Array, rank: int, ties: Groups) -> tuple[Array, list[Array]]:
     xp, inverses = namespace(tensor), {}
     for group in ties:
         basis, squares = leading_directions(unfold(tensor, group[:1]), rank)
-        floor = _WHITENING_FLOOR * squares[squares.shape[0] // 2] + 1e-13 * squares[0]
-        lengths = xp.sqrt((squares + floor) / floor)
+        floor = _WHITENING_FLOOR * squares[squares.shape[0] // 2] + 1e-13 * squares[0] + 1e-300
+        lengths = xp.sqrt((squares + floor) / (squares[0] + floor))
         for mode in group:
             tensor, inverses[mode] = mode_product(tensor, adjoint(basis / lengths), mode), basis * lengths
     return tensor, [inverses[mode] for mode in range(tensor.ndim)]

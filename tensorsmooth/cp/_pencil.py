@@ -184,7 +184,8 @@ def _polish(cores: Sequence[Array], first: Array, second: Array) -> tuple[Array,
 
 def _complete(shape: Sequence[int], data: Sketch, first: Array, second: Array) -> list[Array]:
     """One factor per mode: split the two Khatri-Rao products, then solve for the third group."""
-    xp, factors = namespace(first), {}
+    xp = namespace(first)
+    factors: dict[int, Array] = {}
     for group, product in zip(data.groups, (first, second), strict=False):
         pieces = split_columns(product, [shape[mode] for mode in group])
         factors.update(zip(group, map(unit_columns, pieces), strict=True))

@@ -5,64 +5,86 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tensorsmooth._base.arrays import namespace, to_host
+from tensorsmooth._base.arrays import adjoint, cast, conj, eye_like
+from tensorsmooth._base.linalg import cholesky
 from tensorsmooth.cp._budget import Budget
-from tensorsmooth.cp._elimination import redundant_term, without_weakest
-from tensorsmooth.cp._plan import squarest_rows
+from tensorsmooth.cp._elimination import redundant_term, visible_norms
+from tensorsmooth.cp._plan import capacity, squarest_rows
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, refine
-from tensorsmooth.cp._repair import is_exact, noise_weight, removal_costs
+from tensorsmooth.cp._repair import dropped, is_exact, noise_level, noise_weight, removal_costs
 from tensorsmooth.cp._search import fit_afresh
+from tensorsmooth.cp._spectrum import spectrum_of
 from tensorsmooth.cp._terms import select, term_gram
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
+_CLOSE = 1e-13
+
 
 def pruned(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Fit:
     """The fit less the terms without which it is as good, up to the noise."""
-    lean = fit
+    lean = best = fit
+    level, was_exact = noise_weight(problem, fit), is_exact(problem, fit)
+    is_close = was_exact or fit.loss < _CLOSE * problem.energy
     while lean.rank > 0 and not budget.expired:
-        level = noise_weight(problem, lean)
-        for smaller in _reductions(problem, lean, level, rng, budget):
-            allowed = lean.loss + (lean.rank - smaller.rank) * level**2
-            allowed = problem.rounding_loss if is_exact(problem, lean) else allowed
+        for smaller in _reductions(problem, lean, level, is_close, rng, budget):
+            # Half of a pair of idle terms that cancel leaves a trace until the other half goes too.
+            allowed = (
+                1e3 * problem.rounding_loss
+                if was_exact
+                else lean.loss + (lean.rank - smaller.rank) * level**2
+            )
             trial = refine(problem, smaller, budget, max_steps=40, goal=allowed)
-            if trial.loss <= allowed and not (trial.degenerate and is_exact(problem, lean)):
-                lean = trial
+            if trial.loss <= allowed and not (was_exact and trial.degenerate):
+                lean = refine(problem, trial.model, budget, max_steps=8) if was_exact else trial
                 break
         else:
             break
-    return fit if lean is fit else refine(problem, lean.model, budget, max_steps=60)
+        if is_exact(problem, lean) or not was_exact:
+            best = lean
+    return fit if best is fit else refine(problem, best.model, budget, max_steps=60)
 
 
 def _reductions(
-    problem: Problem, fit: Fit, level: float, rng: np.random.Generator, budget: Budget
+    problem: Problem, fit: Fit, level: float, exact: bool, rng: np.random.Generator, budget: Budget
 ) -> Iterator[Model]:
     """Smaller models that may fit as well once they are refined, the likeliest first."""
     model, weakest = fit.model, removal_costs(problem, fit.model).min()
     if weakest < level:
-        below = level / math.sqrt(problem.observed_fraction)
-        yield without_weakest(model, problem.ties, model.rank, below=below)
-    if level <= weakest < 3 * level:  # all modes together may make up for it, where one alone cannot
-        yield without_weakest(model, problem.ties, 1)
-    least = _flattening_rank(problem, model) if is_exact(problem, fit) else 0
-    if (least == model.rank and problem.observed is None) or model.rank == 1:
-        return  # no model has fewer terms than a flattening has dimensions
-    if (term := redundant_term(model, problem.ties, rng)) is not None:
+        yield dropped(problem, model, model.rank, below=level)
+    if (
+        level <= weakest < (100 if exact else 3) * level
+    ):  # all modes together may make up for it, where one alone cannot
+        yield dropped(problem, model, 1)
+    visible = visible_norms(model, problem.observed)
+    if visible.min() < 0.7 * math.sqrt(problem.observed_fraction):  # a term that lives on missing entries
+        yield select(model, np.argsort(visible)[1:])
+    if model.rank == 1 or is_minimal(problem, fit):
+        return
+    if (term := redundant_term(model, problem.ties, problem.observed, rng)) is not None:
         yield select(model, np.delete(np.arange(model.rank), term))
-        if is_exact(problem, fit):  # the leaner model need not lie near this one
-            for rank in dict.fromkeys(
-                (min(least, model.rank - 1), model.rank - 1, max(least, model.rank - 2))
-            ):
+        if exact and problem.observed is not None:
+            yield dropped(problem, model, 1)
+        if exact:  # the leaner model need not lie near this one
+            for rank in sorted({spectrum_of(problem, model).gap or 0, model.rank - 2, model.rank - 1}):
                 if 0 < rank < model.rank:
                     yield fit_afresh(problem, rank, rng, budget, guess=model, max_steps=15).model
 
 
-def _flattening_rank(problem: Problem, model: Model) -> int:
-    """The number of independent terms on the poorer side of the squarest flattening."""
+def is_minimal(problem: Problem, fit: Fit) -> bool:
+    """Whether a flattening of the model has one singular value per term well above the noise.
+
+    No model with fewer terms can then fit as well.
+    """
+    if problem.observed is not None:  # missing entries can hold any number of terms
+        return False
     rows = squarest_rows(problem.shape, problem.ties)
-    eigvalsh = namespace(model.weights).linalg.eigvalsh
     sides = rows, other_modes(rows, len(problem.shape))
-    return min(
-        int(np.sum(to_host(eigvalsh(term_gram([model.factors[m] for m in side]))) > 1e-11)) for side in sides
-    )
+    left, right = (term_gram([fit.model.factors[mode] for mode in side]) for side in sides)
+    edge = noise_level(problem, fit) * sum(math.sqrt(capacity(problem.shape, problem.ties, s)) for s in sides)
+    least = max(4 * edge**2, 1e-13 * problem.energy)
+    if (root := cholesky(left)) is None:
+        return False
+    scaled = root * cast(fit.model.weights, root)[:, None]
+    return cholesky(adjoint(scaled) @ conj(right) @ scaled - least * eye_like(fit.rank, root)) is not None

@@ -6,35 +6,36 @@ import numpy as np
 
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._choice import RankChoice
-from tensorsmooth.cp._plan import squarest_rows
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._prune import pruned
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
-from tensorsmooth.cp._repair import is_exact, noise_reach, residual_terms, significant
+from tensorsmooth.cp._repair import is_exact, noise_level, noise_reach, residual_terms, significant
 from tensorsmooth.cp._scan import COLLAPSE, scan
-from tensorsmooth.cp._search import filled, fit_afresh, packed_flattening
+from tensorsmooth.cp._search import fit_afresh
 from tensorsmooth.cp._settle import CLEAR, Verdict, clearance, first_fit, settle
-from tensorsmooth.cp._spectrum import Spectrum, read_spectrum
+from tensorsmooth.cp._spectrum import Spectrum, spectrum_of
 from tensorsmooth.cp._terms import joined, no_terms, select
-from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import parameter_count
 
 _GROWTH_ROUNDS = 12
 _SMALL_ENTRIES = 1500
+_MODEST_ENTRIES = 50_000
 _MODEST_RANK = 40
 
 
 def find_rank(problem: Problem, rng: np.random.Generator, budget: Budget) -> tuple[Verdict, RankChoice]:
     """Read the rank off a flattening's spectrum, else grow the model by its residual, else choose one."""
-    rows = squarest_rows(problem.shape, problem.ties)
-    sides = rows, other_modes(rows, len(problem.shape))
-    matrix = packed_flattening(filled(problem, None).load(), sides, problem.ties)
-    spectrum = read_spectrum(matrix, problem.precision)
-    del matrix
-    verdict = _from_gap(problem, spectrum, rng, budget) or _by_search(problem, spectrum, rng, budget)
+    spectrum = spectrum_of(problem)
+    verdict = _from_gap(problem, spectrum, rng, budget)
+    if verdict is None or (
+        problem.observations <= _SMALL_ENTRIES and not _is_convincing(problem, verdict.fit)
+    ):
+        verdict = _by_search(problem, spectrum, rng, budget, verdict.fit if verdict else None) or verdict
     if verdict is None:
-        return _choose(problem, spectrum, rng, budget)
+        verdict, choice = _choose(problem, spectrum, rng, budget)
+        if verdict.status != "exact":
+            return verdict, choice
     if verdict.status == "exact":
         is_clear = problem.spare_observations(verdict.fit.rank) > 0
         doubt = ", but any tensor of this shape would be fitted so"
@@ -59,19 +60,22 @@ def _from_gap(
 ) -> Verdict | None:
     """The rank at the spectrum's gap, or a little above it, if a fit bears that out."""
     gap = spectrum.gap
-    if gap is None or gap > identifiable_rank(problem):
+    if gap is None or gap > identifiable_rank(problem) or problem.observed is not None:
         return None
     fit = first_fit(problem, gap, rng, budget)
-    tail = problem.energy * np.sum(spectrum.values[gap:] ** 2) / np.sum(spectrum.values**2)
     # Centred modes and empty slices make a gap too, far above the rank that measured data supports.
-    if gap > _MODEST_RANK and not spectrum.is_level(gap) and fit.loss > 100 * tail + problem.rounding_loss:
+    if (
+        gap > _MODEST_RANK
+        and not spectrum.is_level(gap)
+        and not _leaves_the_tail(problem, spectrum, fit, 100)
+    ):
         return Verdict(fit, "unconfirmed") if budget.expired else None
     verdict = settle(problem, fit, rng, budget)
     if verdict.status == "exact" or budget.expired:
         return verdict
     # Terms can hide from a flattening: they are dependent there, or too weak for it to show.
-    is_hiding = spectrum.is_noiseless and verdict.fit.loss > 1e-12 * problem.energy
-    if verdict.fit.stationary and not is_hiding and not _leftovers(problem, verdict.fit, 2, rng, budget).rank:
+    is_borne_out = verdict.fit.stationary and _leaves_the_tail(problem, spectrum, verdict.fit, 2)
+    if is_borne_out and not _leftovers(problem, verdict.fit, 2, rng, budget).rank:
         return verdict
     if spectrum.is_noiseless:
         for rank in range(gap + 1, gap + 3):
@@ -80,33 +84,45 @@ def _from_gap(
                 return larger
     if not spectrum.is_noiseless or spectrum.is_level(gap) or gap <= _MODEST_RANK:
         grown = _grow(problem, verdict.fit, rng, budget)
-        if grown is not None and (is_exact(problem, grown) or not spectrum.is_noiseless):
+        if grown is not None and _leaves_the_tail(problem, spectrum, grown, 2):
             return _settled(problem, grown, rng, budget)
     return None
 
 
+def _leaves_the_tail(problem: Problem, spectrum: Spectrum, fit: Fit, slack: float) -> bool:
+    """Whether the fit's residual is no larger than the noise that the spectrum shows after its gap."""
+    expected = spectrum.noise_share * problem.observations
+    return fit.loss <= slack * problem.energy * max(expected, 1e-12, 10 * problem.precision**2)
+
+
 def _by_search(
-    problem: Problem, spectrum: Spectrum, rng: np.random.Generator, budget: Budget
+    problem: Problem, spectrum: Spectrum, rng: np.random.Generator, budget: Budget, known: Fit | None
 ) -> Verdict | None:
     """The least rank that leaves only rounding or white noise, or None if a bounded search finds none."""
-    # Filled-in entries add to the signal, so with many of them the search starts low.
-    start = spectrum.signal if problem.observed_fraction > 0.95 else spectrum.signal // 3
-    if not spectrum.is_level(spectrum.signal) or start > identifiable_rank(problem):
+    # Filled-in entries veil the spectrum, so a small tensor with some is searched in any case, from nothing.
+    is_level = spectrum.is_level(spectrum.signal)
+    is_veiled = problem.observed is not None and problem.observations < _MODEST_ENTRIES
+    start = 0 if is_veiled else spectrum.signal // (1 if problem.observed is None else 2)
+    if not (is_level or is_veiled) or start > identifiable_rank(problem):
         return None
     first = Fit(no_terms(problem.shape, problem.tensor.prototype), problem.energy, stationary=True)
-    if start > 0:
+    if known is None and start > 0:
         first = fit_afresh(problem, start, rng, budget, tolerance=LOOSE, max_steps=25)
-    fit = _grow(problem, first, rng, budget)
-    if fit is None or not is_exact(problem, fit):
-        is_convincing = fit is not None and clearance(problem, fit) > 5 * CLEAR
-        if problem.observations <= _SMALL_ENTRIES and not is_convincing:
-            fit = _exact_from_above(problem, rng, budget, any_rank=fit is not None and fit.rank == 0) or fit
+    fit = known or _grow(problem, first, rng, budget)
+    if fit is None or not _is_convincing(problem, fit):
+        fit = _from_above(problem, fit, rng, budget) or fit
+    if fit is not None and not (is_level or is_exact(problem, fit) or clearance(problem, fit) > CLEAR):
+        return None
     if fit is not None and fit.rank == 0:
         raise ValueError(
             "no structure was found in tensor: no rank-one term is stronger than noise would give; "
             "to fit it regardless, pass a rank, as in rank=3"
         )
     return None if fit is None else _settled(problem, fit, rng, budget)
+
+
+def _is_convincing(problem: Problem, fit: Fit) -> bool:
+    return is_exact(problem, fit) or clearance(problem, fit) > 5 * CLEAR
 
 
 def _choose(
@@ -149,23 +165,25 @@ def _grow(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) 
     return fit if budget.expired else None
 
 
-def _exact_from_above(
-    problem: Problem, rng: np.random.Generator, budget: Budget, *, any_rank: bool
-) -> Fit | None:
-    """Many terms in a small tensor look like noise, until a model with enough of them fits it exactly.
-
-    With `any_rank`, a tensor too small for any term to stand out from noise gets as many as it takes.
-    """
-    top = identifiable_rank(problem)
-    ranks = [top, top, max(1, top - 1)]
-    if any_rank and problem.observations < noise_reach(problem) ** 2:
-        ranks += [
-            rank
-            for rank in range(top + 1, math.prod(problem.shape) // max(problem.shape) + 2)
-            for _ in range(3)
-        ]
+def _from_above(problem: Problem, fit: Fit | None, rng: np.random.Generator, budget: Budget) -> Fit | None:
+    """Many terms in a small tensor look like noise, until a model with enough of them leaves far less."""
+    top, level = identifiable_rank(problem), noise_level(problem, fit) if fit is not None else 0.0
+    if problem.observations <= _SMALL_ENTRIES:
+        ranks = [math.ceil(share * top) for share in (0.4, 0.6, 0.75, 0.9, 1)]
+    else:
+        ranks = [min(math.ceil(0.5 * top), 4 * sorted(problem.shape)[-2])] * (
+            problem.observations < _MODEST_ENTRIES
+        )
+    if fit is not None and fit.rank == 0 and problem.observations < noise_reach(problem) ** 2:
+        # No term could stand out from noise in so small a tensor, so it gets as many as it takes.
+        ranks += sorted(3 * list(range(top + 1, math.prod(problem.shape) // max(problem.shape) + 2)))
     for step in budget.steps(len(ranks), "trying high ranks"):
-        fit = fit_afresh(problem, ranks[step], rng, budget, whitened=step % 3 != 1, tolerance=1e-4)
-        if is_exact(problem, fit):
-            return pruned(problem, fit, rng, budget)
+        high = fit_afresh(
+            problem, ranks[step], rng, budget, whitened=step % 3 != 1, tolerance=1e-4, max_steps=40
+        )
+        if high.loss < 1e-5 * problem.energy or noise_level(problem, high) < 0.2 * level:
+            lean = pruned(problem, pruned(problem, high, rng, budget), rng, budget)
+            has_room = problem.spare_observations(lean.rank) > 0.4 * problem.observations
+            if is_exact(problem, lean) or (has_room and noise_level(problem, lean) < 0.3 * level):
+                return lean
     return None

@@ -19,9 +19,9 @@ TIGHT = 1e-6
 LOOSE = 1e-3
 
 _SHORT_STEP = 0.01
+_SWEEP_FLOOR = 1e-16  # below this a sweep's own rounding errors undo its gain
 _DIVERGED = 1e3
 _CANCELLING = 10.0
-_OPPOSED = 0.99
 _LEAST_DAMPING = 1e-14
 
 
@@ -89,9 +89,8 @@ def refine(
         if goal and count > 2 and point.loss - 10 * max(remaining, last_fall) > goal:
             break
         moved = _moved(problem, point, step / weights, weights)
-        if not is_linear and (
-            count > 0 or inner(step / weights, step / weights) > _SHORT_STEP**2 * model.rank
-        ):
+        is_long = count > 0 or _longest(step / weights) > _SHORT_STEP
+        if is_long and not is_linear and growth == 2 and point.loss > _SWEEP_FLOOR * problem.energy:
             moved = _swept(problem, moved)
         trial = _evaluate(problem, moved, point.loss - promised)
         gain = (point.loss - trial.loss) / promised if promised > 0 else -1.0
@@ -125,11 +124,14 @@ def _swept(problem: Problem, model: Model) -> Model:
 
 
 def _finished(problem: Problem, point: _Point, stationary: bool, is_sharp: bool) -> Fit:
-    """Cancelling terms are degenerate unless they are exact or sit at a sharp optimum."""
-    size, is_exact = cancellation(problem, point.model), point.loss <= problem.rounding_loss
-    signs = cast(point.tangent.xp.sign(point.model.weights), point.tangent.gram)
-    opposed = float(point.tangent.xp.min(real(point.tangent.gram * signs * signs[:, None]))) < -_OPPOSED
-    if size > _DIVERGED or ((opposed or size > _CANCELLING) and not (is_exact or is_sharp)):
+    """Cancelling terms are degenerate, unless they are exact, or cancel mildly at a sharp optimum."""
+    xp, is_exact = point.tangent.xp, point.loss <= problem.rounding_loss
+    signs = cast(xp.sign(point.model.weights), point.tangent.gram)
+    closest = 1 + float(xp.min(real(point.tangent.gram * signs * signs[:, None])))
+    # Two opposed terms at cosine -1 + c are 1 / √c times as large as their sum.
+    size = max(cancellation(problem, point.model), 1 / math.sqrt(max(closest, 1e-30)))
+    limit = math.inf if is_exact else 4 * _CANCELLING if is_sharp else _CANCELLING
+    if size > limit or cancellation(problem, point.model) > _DIVERGED:
         return Fit(point.model, point.loss, degenerate=True)
     return Fit(point.model, point.loss, stationary or is_exact)
 

@@ -32,9 +32,10 @@ def noise_level(problem: Problem, fit: Fit) -> float:
 def noise_reach(problem: Problem) -> float:
     """The largest weight of a rank-one term that noise of deviation 1 gives, but for rare draws.
 
-    Σ √d bounds the expected spectral norm of a Gaussian tensor, which has deviation below 1.
+    Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of p tied
+    modes adds √(p d).
     """
-    return 1 + sum(len(group) * math.sqrt(problem.shape[group[0]]) for group in problem.ties)
+    return 1 + sum(math.sqrt(len(group) * problem.shape[group[0]]) for group in problem.ties)
 
 
 def noise_weight(problem: Problem, fit: Fit) -> float:
@@ -44,7 +45,12 @@ def noise_weight(problem: Problem, fit: Fit) -> float:
 
 def removal_costs(problem: Problem, model: Model) -> np.ndarray:
     """For each term, the norm that its loss adds to the observed residual."""
-    return term_costs(model, problem.ties) * math.sqrt(problem.observed_fraction)
+    return term_costs(model, problem.ties, problem.observed)
+
+
+def dropped(problem: Problem, model: Model, count: int, *, below: float = math.inf) -> Model:
+    """The model less up to `count` of its cheapest terms, as long as they cost less than `below`."""
+    return without_weakest(model, problem.ties, count, observed=problem.observed, below=below)
 
 
 def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
@@ -76,17 +82,14 @@ def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Genera
 
 def significant(problem: Problem, fit: Fit, terms: Model) -> Model:
     """Those of the residual's terms that are too strong to be noise."""
-    level = noise_weight(problem, fit) / math.sqrt(problem.observed_fraction)
-    distinct = without_weakest(terms, problem.ties, terms.rank, below=level)
+    distinct = dropped(problem, terms, terms.rank, below=noise_weight(problem, fit))
     if distinct.rank == 0:
         return distinct
     # Far weaker ones are often just how the fit bent to make up for the strong ones.
-    return without_weakest(
-        distinct, problem.ties, distinct.rank, below=0.3 * term_costs(distinct, problem.ties).max()
-    )
+    return dropped(problem, distinct, distinct.rank, below=0.3 * removal_costs(problem, distinct).max())
 
 
 def exchanged(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
     """A fit of the same rank in which `terms` had the chance to displace the weakest."""
     larger = refine(problem, joined(fit.model, terms), budget, tolerance=10 * LOOSE, max_steps=8)
-    return refine(problem, without_weakest(larger.model, problem.ties, terms.rank), budget)
+    return refine(problem, dropped(problem, larger.model, terms.rank), budget, max_steps=60)

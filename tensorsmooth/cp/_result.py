@@ -129,13 +129,14 @@ class Decomposition(Model):
     def component_errors(self) -> np.ndarray:
         """For each component, the estimated angle in radians between its least certain vector and the truth.
 
-        It is the root mean square effect of noise of deviation `noise_level`, together with the worst effect
-        of an error of norm `misfit`. A component that the data does not determine, in direction or in
-        weight, gets π/2.
+        It is the root mean square effect of noise of deviation `noise_level`, together with that of an error
+        of norm `misfit`: at a confirmed optimum one that falls wholly on the component, in no particular
+        direction, and elsewhere the worst. A component that the data does not determine gets π/2.
         """
         errors = self._errors(self._misfit)
-        if np.any(self.supported & (errors >= SWAMPED)):  # the mark of a false optimum, wrong elsewhere too
-            return self._errors(max(self._misfit, self._residual_norm))
+        is_swamped_by_noise = np.any(self.supported & (self.noise_errors >= SWAMPED))
+        if is_swamped_by_noise:  # the mark of a false optimum, which is wrong elsewhere too
+            return self._errors(max(self._misfit, self._residual_norm), worst=True)
         return errors
 
     @property
@@ -143,12 +144,15 @@ class Decomposition(Model):
         """What `component_errors` would be if this were the optimum and its residual were all white noise."""
         return self._errors(0.0)
 
-    def _errors(self, misfit: float) -> np.ndarray:
+    def _errors(self, misfit: float, *, worst: bool = False) -> np.ndarray:
         terms, effects = self._terms(), np.array([self._sensitivity.angles, self._sensitivity.growths])
         noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
         with np.errstate(all="ignore"):
-            worst = misfit * np.minimum(effects, self.condition_number)
-            errors, weight_errors = np.hypot(noise * effects, worst) / terms.sizes + terms.precision
+            if worst or self.status not in ("optimal", "overfactored"):
+                bias = misfit * np.minimum(effects, self.condition_number)
+            else:
+                bias = misfit * effects / math.sqrt(parameter_count(self.shape, self.ties, 1))
+            errors, weight_errors = np.hypot(noise * effects, bias) / terms.sizes + terms.precision
         for pair in mixable_pairs(terms):  # noise picks one of their mixtures, and makes it look determined
             errors[[pair.first, pair.second]] = math.inf
         is_determined = self.supported & (errors < math.pi / 2) & (weight_errors < SWAMPED)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, adjoint, cast, conj, namespace, single
+from tensorsmooth._base.arrays import Array, adjoint, cast, conj, namespace, single, take
 from tensorsmooth._base.linalg import norm, unit_columns
+from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._alternate import alternate
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._compress import compress, core_shape, leading_directions, lifted, whiten
@@ -15,7 +16,7 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, refine
 from tensorsmooth.cp._subspace import rank_one_members
 from tensorsmooth.cp._sweeps import Sweeper, random_factors
-from tensorsmooth.cp._terms import normalised, select, term_gram
+from tensorsmooth.cp._terms import normalised, term_gram
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._contract import term_products
 from tensorsmooth.multilinear._flatten import Groups, regroup
@@ -39,6 +40,8 @@ def fit_afresh(
     core, bases = compress(filled(problem, guess), core_shape(problem.shape, rank), problem.ties, rng)
     if not problem.is_symmetric:
         core = symmetrised(core, problem.ties)
+    if norm(core) < 1e-8 * math.sqrt(problem.energy):  # no direction leads, so any start is as good
+        core = symmetrised(normal_like(rng, tuple(core.shape), core), problem.ties)
     model = _search(core, rank, problem.ties, rng, budget, whitened)
     if 4 * math.prod(core.shape) <= math.prod(problem.shape):
         on_core = replace(problem.with_tensor(core), nonnegative=False)
@@ -48,19 +51,23 @@ def fit_afresh(
 
 
 def race(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> list[Model]:
-    """Models from random starts that are swept side by side, best first. For a plain problem."""
+    """Models from random starts that are swept side by side, best first. Ties are imposed only after."""
     starts = racers(problem, rank)
     lossless = [min(size, math.prod(problem.shape) // size) for size in problem.shape]
     core, bases = compress(problem.tensor, lossless, problem.ties, rng)
     sweeper = Sweeper(core, random_factors(core.shape, rank * starts, rng, core), ridge=1e-10, starts=starts)
     losses = sweeper.run(100, budget, momentum=0.95, enough=1e-12, tolerance=1e-4, patience=8)
-    everyone = lifted(normalised(sweeper.scaled_factors, problem.ties), bases)
-    return [select(everyone, start * rank + np.arange(rank)) for start in np.argsort(losses)]
+    models = []
+    for start in np.argsort(losses):
+        factors = [take(factor, start * rank + np.arange(rank)) for factor in sweeper.scaled_factors]
+        models.append(lifted(normalised(factors, problem.ties), bases))
+    return models
 
 
 def racers(problem: Problem, rank: int) -> int:
     """How many starts to sweep side by side, or 0 where that would cost as much as one after another."""
-    return min(10, 64 // rank) if problem.is_plain and rank <= 12 else 0
+    is_free = problem.observed is None and not (problem.nonnegative or problem.tensor.is_large)
+    return min(10, 64 // rank) if is_free and rank <= 12 else 0
 
 
 def filled(problem: Problem, guess: Model | None) -> Blocked:
@@ -88,11 +95,10 @@ def _search(
     core: Array, rank: int, ties: Groups, rng: np.random.Generator, budget: Budget, whitened: bool
 ) -> Model:
     xp = namespace(core)
-    if not whitened:
-        return weighted(
-            core, [cast(f, core) for f in alternate(single(core / norm(core)), rank, rng, budget)], ties
-        )
-    white, inverses = whiten(core, rank, ties)
+    white, inverses = whiten(core, rank, ties) if whitened else (core, [])
+    if not whitened or norm(white) < 1e-8 * norm(core):
+        directions = alternate(single(core / norm(core)), rank, rng, budget)
+        return weighted(core, [cast(factor, core) for factor in directions], ties)
     white /= norm(white)
     plan = make_plan(tuple(white.shape), ties, rank)
     crowded = CROWDED < rank / capacity(white.shape, ties, plan.columns) < 1

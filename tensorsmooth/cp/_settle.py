@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._plan import capacity, squarest_rows
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._prune import pruned
-from tensorsmooth.cp._refine import Fit, refine
+from tensorsmooth.cp._prune import is_minimal, pruned
+from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._repair import (
     exchanged,
     is_exact,
@@ -20,6 +21,7 @@ from tensorsmooth.cp._repair import (
 )
 from tensorsmooth.cp._search import fit_afresh, race, racers
 from tensorsmooth.cp._terms import congruences, joined, select
+from tensorsmooth.multilinear._model import Model
 
 CLEAR = 2.0
 """A term stands clear of the noise at this multiple of the largest term that noise gives."""
@@ -71,7 +73,7 @@ class _Inquiry:
             before = self.fit
             if is_new and (verdict := self._examine()) is not None:
                 return verdict
-            if self.fit is before:
+            if self.fit is before or (self.fit.degenerate and before.degenerate):
                 if self._is_confirmed() or self._is_exhausted():
                     break
                 self._restart()
@@ -84,26 +86,25 @@ class _Inquiry:
     def _examine(self) -> Verdict | None:
         """A verdict if the residual gives one; otherwise try to mend the fit from the residual."""
         problem, fit, rng, budget = self.problem, self.fit, self.rng, self.budget
-        if not is_exact(problem, fit) and fit.stationary:
-            # A residual far smaller than every term holds nothing worth exchanging one for.
-            is_slight = math.sqrt(fit.loss) < 0.2 * removal_costs(problem, fit.model).min()
-            if (is_slight and _can_tell_noise(problem, fit.rank)) or (
-                self._is_confirmed() and clearance(problem, fit) > CLEAR
-            ):
-                return self._verdict(fit, "optimal")
+        if self._residual_is_slight():
+            return self._verdict(fit, "optimal")
         lean = pruned(problem, fit, rng, budget)
         if is_exact(problem, lean):
             return self._verdict(lean, "exact")
+        if lean is fit and self._is_confirmed():
+            return self._verdict(fit, "optimal")
         terms = residual_terms(
             problem, lean, min(max(2, fit.rank // 8, fit.rank - lean.rank), 32), rng, budget
         )
         strong = significant(problem, lean, terms)
-        if strong.rank == 0 and _can_tell_noise(problem, lean.rank) and clearance(problem, lean) > CLEAR:
-            if lean.rank == fit.rank:
+        if strong.rank == 0 and (margin := clearance(problem, lean)) > CLEAR:
+            is_white = _can_tell_noise(problem, lean.rank)
+            if lean.rank == fit.rank and is_white:
                 return self._verdict(lean, "optimal")
-            if clearance(problem, lean) > _FAR_CLEAR:
+            if lean.rank < fit.rank and is_white and margin > _FAR_CLEAR:
                 return self._verdict(lean, "overfactored")
-            self.lean = lean  # two weak terms may have merged unseen, so wait for other starts
+            if lean.rank < fit.rank and (is_white or margin > _FAR_CLEAR):
+                self.lean = lean  # weak terms may have merged unseen, so wait for other starts
         if lean.rank < fit.rank:
             missing = residual_terms(problem, lean, fit.rank - lean.rank, rng, budget)
             mended = refine(problem, joined(lean.model, missing), budget, max_steps=_STEPS)
@@ -111,7 +112,18 @@ class _Inquiry:
             mended = exchanged(problem, fit, strong if strong.rank else select(terms, [0]), budget)
         if _improves(mended, fit):
             self.fit, self.repairs, self.agreements = mended, self.repairs + 1, 0
+            self.divergences += mended.degenerate and fit.degenerate
         return None
+
+    def _residual_is_slight(self) -> bool:
+        """Whether the whole residual is too small to hold a term worth exchanging, and no term is idle."""
+        problem, fit = self.problem, self.fit
+        if is_exact(problem, fit) or not fit.stationary or not _can_tell_noise(problem, fit.rank):
+            return False
+        if removal_costs(problem, fit.model).min() < 5 * math.sqrt(fit.loss):
+            return False
+        room = capacity(problem.shape, problem.ties, squarest_rows(problem.shape, problem.ties))
+        return 0.9 * room < fit.rank <= room or is_minimal(problem, fit)  # a full flattening can show nothing
 
     def _restart(self) -> None:
         """Fit again from new starts, and keep the better fit or count the agreement."""
@@ -124,7 +136,7 @@ class _Inquiry:
             votes += 2 * _can_tell_noise(problem, fit.rank)  # to have beaten so many starts counts too
         else:
             other = fit_afresh(
-                problem, fit.rank, rng, budget, guess=fit.model, whitened=self.restarts % 3 != 1
+                problem, fit.rank, rng, budget, guess=self._filler(), whitened=self.restarts % 3 != 1
             )
             votes = starts = 1
         if not fit.stationary and not _improves(other, fit):
@@ -136,6 +148,13 @@ class _Inquiry:
         elif other.loss <= fit.loss * (1 + _SAME_LOSS) and other.stationary and fit.stationary:
             self.agreements += votes
 
+    def _filler(self) -> Model:
+        """What stands in for missing entries: by turns a fit of low rank, which stays tame there, and the best."""
+        if self.problem.observed is None or (self.restarts % 2 and not self.fit.degenerate):
+            return self.fit.model
+        rank = min(1 + self.restarts // 2, self.fit.rank)
+        return fit_afresh(self.problem, rank, self.rng, self.budget, tolerance=LOOSE, max_steps=10).model
+
     def _is_confirmed(self) -> bool:
         """Local minima abound where terms are near the noise, or the residual has little freedom."""
         if self.agreements < 2:
@@ -146,7 +165,10 @@ class _Inquiry:
     def _is_exhausted(self) -> bool:
         is_cheap = math.prod(self.problem.shape) * self.fit.rank < _CHEAP_WORK
         limit = max(3 * racers(self.problem, self.fit.rank), 12 if is_cheap else 4)
-        return self.restarts >= (min(limit, 3) if self.lean is not None else limit) or self.divergences >= 3
+        # Diverging terms that leave almost nothing approach the tensor itself; else they may be a local trap.
+        is_borderline = self.fit.loss < 1e-9 * self.problem.energy or self.restarts >= 8
+        is_hopeless = self.fit.degenerate and self.divergences >= 3 and is_borderline
+        return is_hopeless or self.restarts >= (min(limit, 3) if self.lean is not None else limit)
 
     def _explains_all(self, lean: Fit) -> bool:
         """Whether the best fit's further terms gain no more than they would from noise."""

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
+from tensorsmooth.cp._plan import squarest_rows
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._search import filled, packed_flattening
+from tensorsmooth.multilinear._flatten import other_modes
+from tensorsmooth.multilinear._model import Model
 
 _GRAM_FLOOR = 1e-7
 
@@ -19,6 +24,8 @@ class Spectrum:
     """How many come before a clear gap with only white noise or rounding after it, if there is one."""
     is_noiseless: bool
     """Whether only rounding follows the gap."""
+    noise_share: float
+    """The variance of an entry after the gap, as a share of the matrix's squared norm."""
 
     def is_level(self, count: int) -> bool:
         """Whether the first `count` form the level bulk of a sum of many terms; measured data falls steeply."""
@@ -29,6 +36,15 @@ class Spectrum:
         head = self.values[1 : min(self.signal, len(self.values) // 2 + 2)]
         falls = head[:-1] / head[1:]
         return (int(np.argmax(falls)) + 2, float(falls.max())) if falls.size else (1, 1.0)
+
+
+def spectrum_of(problem: Problem, guess: Model | None = None) -> Spectrum:
+    """That of the squarest flattening, with missing entries filled from `guess`."""
+    rows = squarest_rows(problem.shape, problem.ties)
+    sides = rows, other_modes(rows, len(problem.shape))
+    return read_spectrum(
+        packed_flattening(filled(problem, guess).load(), sides, problem.ties), problem.precision
+    )
 
 
 def read_spectrum(matrix: Array, precision: float) -> Spectrum:
@@ -47,5 +63,8 @@ def read_spectrum(matrix: Array, precision: float) -> Spectrum:
         np.flatnonzero(is_white[1:] & (values[:-1] > np.maximum(width * edges * (edges > floor), floor)[1:]))
         + 1
     )
-    gap = int(gaps[-1]) if gaps.size else None
-    return Spectrum(values, int(np.argmax(is_white)), gap, gap is not None and bool(values[gap] <= floor))
+    if gaps.size == 0:
+        return Spectrum(values, int(np.argmax(is_white)), None, False, 0.0)
+    gap = int(gaps[-1])
+    noise_share = float(deviations[gap] ** 2 / np.sum(values**2))
+    return Spectrum(values, int(np.argmax(is_white)), gap, bool(values[gap] <= floor), noise_share)

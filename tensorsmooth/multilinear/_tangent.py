@@ -129,7 +129,7 @@ def conjugate_gradients(
     for _ in range(max_steps):
         image = apply(direction)
         curvature = inner(direction, image)
-        if not curvature > 0 or not math.isfinite(size / curvature):
+        if not (curvature > 0 and size > 0) or not math.isfinite(size / curvature):
             return solution, size == 0
         solution += (size / curvature) * direction
         residual -= (size / curvature) * image
