@@ -18,6 +18,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null")
 
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+(?:[eE][-+]?\d+)?")
 THOUSANDS_COMMA = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_SPACED_THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:[ \xa0\u202f]\d{3})+(?!\d)")
 
 _DIALECT_LINES = 20
 _DIALECT_CHARACTERS = 2000
@@ -60,12 +61,18 @@ def is_meant_as_number(cell: str) -> bool:
     return _MEANT_AS_NUMBER.match(cell) is not None and not _DATE_OR_TIME.match(cell)
 
 
+def ungrouped(text: str) -> str:
+    """The text without the spaces between thousands, as in 1 065,5."""
+    return _SPACED_THOUSANDS.sub(lambda number: "".join(number[0].split()), text)
+
+
 def _find_separator(lines: list[str]) -> str:
     """Detected on the last lines given, which are clear of any title."""
     filled = [line.strip(" \n") for line in lines if line.strip(",;| \t\n")]
     sample = "\n".join(line[:_DIALECT_CHARACTERS] for line in filled[len(filled) // 2 :][-_DIALECT_LINES:])
-    for marks in (",;\t|", " "):  # spaces separate cells only where nothing else does
-        dialect = clevercsv.Detector().detect(sample, delimiters=list(marks))
+    # Spaces separate cells only where nothing else does.
+    for marks, text in ((",;\t|", ungrouped(sample)), (" ", sample)):
+        dialect = clevercsv.Detector().detect(text, delimiters=list(marks))
         if dialect is not None and dialect.delimiter:
             return str(dialect.delimiter)
     return ","
@@ -107,7 +114,12 @@ def _find_header(path: Path, rows: Rows) -> tuple[int | None, int]:
         numbers = sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
         return numbers, sum(cell.lower() not in MISSING for cell in cells) - numbers
 
-    full = [line for line, cells in rows.items() if sum(map(bool, cells)) >= max(width - 1, min(width, 2))]
+    used = len({column for cells in body for column, cell in enumerate(cells[:width]) if cell})
+    full = [
+        line
+        for line, cells in rows.items()
+        if sum(map(bool, cells)) >= used - 1 and len(cells) >= min(width, 2)
+    ]
     first_data = next((line for line in full if count(line)[0] and not count(line)[1]), max(rows) + 1)
     headers = [line for line in full if line < first_data and count(line)[1] > count(line)[0]]
     if first_data > max(rows) and headers:  # numbers that no row spells plainly; reading them says why

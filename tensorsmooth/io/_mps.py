@@ -1,6 +1,5 @@
 """Linear programs in MPS files. highspy parses them; whatever it would drop or relax is an error here."""
 
-import gzip
 import re
 import tempfile
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from scipy import sparse
 
 from tensorsmooth._base.files import PathLike
 from tensorsmooth._base.results import Result, format_summary, plural
-from tensorsmooth.io._source import existing_file, parsing
+from tensorsmooth.io._source import existing_file, open_text, parsing
 
 _SMALLEST_ENTRY = 1e-12  # the least that highspy can be set to keep
 _INFINITY = 1e20
@@ -94,9 +93,8 @@ def read_mps(path: PathLike) -> LinearProgram:
     6.0
     """
     file = existing_file(path)
-    opener = gzip.open if file.suffix.lower() == ".gz" else open
     with parsing(file, "an MPS file"):
-        with opener(file, "rt", encoding="utf-8-sig", errors="backslashreplace") as stream:
+        with open_text(file) as stream:
             text = _in_highspy_dialect(stream.read())
         listed = _check_text(text)
         model = _parse(text)

@@ -16,6 +16,7 @@ from tensorsmooth.io._layout import (
     Layout,
     find_layout,
     is_meant_as_number,
+    ungrouped,
 )
 from tensorsmooth.io._source import parsing
 
@@ -41,10 +42,11 @@ class Sheet:
         return f"{self.path}, line {self.frame.index[row]}, {name}"
 
     def content_columns(self) -> list[int]:
-        """All columns but unnamed empty ones, and the unnamed row numbers that pandas and R write first."""
-        columns = [c for c, name in enumerate(self.names) if name or self.frame[c].notna().any()]
-        has_row_names = any(self.names) and not self.names[0] and self.frame[0].is_unique
-        return [column for column in columns if column or not has_row_names]
+        """The columns up to the last one in use, without the row numbers that pandas and R write first."""
+        last = max(c for c, name in enumerate(self.names) if name or self.frame[c].notna().any())
+        is_unnamed = any(self.names) and not self.names[0]
+        has_row_names = is_unnamed and self.frame[0].is_unique and not self._has_fractions(0)
+        return list(range(int(has_row_names), last + 1))
 
     def is_numeric(self, column: int) -> bool:
         """Whether at least half of the column's filled cells are meant as numbers."""
@@ -62,6 +64,8 @@ class Sheet:
     def numbers(self, columns: list[int]) -> np.ndarray:
         """The columns as a matrix, with NaN for absent values. Any other text is an error."""
         texts = {c: self.text(c) for c in columns if self.frame[c].dtype.kind not in "iuf"}
+        if self.layout.separator != ",":  # else "1,5 200,5" and "1 200 300" may be cells between spaces
+            texts = {column: text.map(ungrouped, na_action="ignore") for column, text in texts.items()}
         decimal_comma = self.layout.decimal_comma or self._has_decimal_comma(texts, columns)
         matrix = np.empty((len(self.frame), len(columns)))
         for position, column in enumerate(columns):
@@ -70,6 +74,10 @@ class Sheet:
                 self._parse(texts[column], column, decimal_comma) if is_text else self.frame[column]
             )
         return matrix
+
+    def _has_fractions(self, column: int) -> bool:
+        cells = self.frame[column]
+        return cells.dtype.kind == "f" and bool((cells % 1 > 0).any())
 
     def _has_decimal_comma(self, texts: dict[int, Any], columns: list[int]) -> bool:
         commas = {c: text[text.str.fullmatch(DECIMAL_COMMA, na=False)] for c, text in texts.items()}
@@ -83,7 +91,7 @@ class Sheet:
             if other in texts:
                 has_point = texts[other].str.contains(".", regex=False, na=False).any()
             else:
-                has_point = (self.frame[other] % 1 > 0).any()
+                has_point = self._has_fractions(other)
             if has_point:
                 raise ValueError(
                     f"{found}, but there are numbers with a point in {self.title(other)}; {cure}"

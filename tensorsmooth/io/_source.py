@@ -1,8 +1,10 @@
 """What every reader shares: one style of error for a file that is absent, empty or damaged."""
 
+import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from tensorsmooth._base.files import PathLike
 
@@ -16,6 +18,12 @@ def existing_file(path: PathLike) -> Path:
     if file.stat().st_size == 0:
         raise ValueError(f"{file} is empty; save or copy it again")
     return file
+
+
+def open_text(path: Path) -> IO[str]:
+    """UTF-8 text, gzipped if its name ends in ``.gz``. Other bytes are escaped, as comments may hold them."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The two text formats that share the suffix .tns: the Tensor Toolbox's, with a header, and FROSTT's."""
 
-import gzip
 import math
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,15 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from tensorsmooth.io._dense import as_whole_numbers, from_coordinates, from_factors
-from tensorsmooth.io._source import parsing
+from tensorsmooth.io._source import open_text, parsing
 from tensorsmooth.io._stored import format_shape
 
 _KIND = "a .tns file"
 
 
 def read_tns(path: Path) -> np.ndarray:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         lines = (line for line in file if line.partition("#")[0].strip())
         with parsing(path, _KIND):
             first = next(lines, "").strip()

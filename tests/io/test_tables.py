@@ -38,6 +38,7 @@ SAVED_FORMS = {
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": european(CLEAN),
     "quoted decimal commas": quoted(european(CLEAN), ";"),
+    "spaced thousands": european(CLEAN).replace("1065", "1\xa0065,0").replace("1480", "1 480"),
     "tabs": CLEAN.replace(",", "\t"),
     "tabs and decimal commas": european(CLEAN).replace(";", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -70,7 +71,7 @@ def test_without_a_header_no_row_is_lost(read, text):
     np.testing.assert_array_equal(read(text), VALUES)
 
 
-@pytest.mark.parametrize("text", ["x\n1.5\n2\n", "1.5\n2\n", 'x\n"1,5"\n2\n'])
+@pytest.mark.parametrize("text", ["x\n1.5\n2\n", "1.5\n2\n", 'x\n"1,5"\n2\n', ",x\n0,1.5\n1,2\n"])
 def test_one_column(read, text):
     np.testing.assert_array_equal(read(text), [[1.5], [2]])
 
@@ -80,6 +81,31 @@ def test_a_run_of_whole_numbers_above_fractions_is_the_header(read, names):
     values = np.random.default_rng(0).standard_normal((6, 4))
     with pytest.warns(UserWarning, match="names of the columns"):
         np.testing.assert_array_equal(read(pd.DataFrame(values, columns=names).to_csv(index=False)), values)
+
+
+@pytest.mark.parametrize("space", " \xa0\u202f")
+@pytest.mark.parametrize("header", ["", "a;b\n"])
+def test_spaced_thousands_do_not_hide_the_separator(read, header, space):
+    table = read(header + "1_065,5;2_000,25\n-3_100,5;1_234_567,75\n".replace("_", space))
+    np.testing.assert_array_equal(table, [[1065.5, 2000.25], [-3100.5, 1234567.75]])
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("1,,2\n3,,4\n", "column 2"),
+        ("a,,,b\n1,,,2\n3,,,4\n", "column 2, column 3"),
+        ("Title,,,\n,,a,b\n,,1,2\n,,3,4\n", "column 1, column 2"),
+        ("a,b,c\n1,2,\n3,4,\n", "c"),
+    ],
+)
+def test_empty_columns_are_left_out_with_a_warning(read, text, names):
+    with pytest.warns(UserWarning, match=f"left out: {names}$"):
+        np.testing.assert_array_equal(read(text), [[1, 2], [3, 4]])
+
+
+def test_an_unnamed_first_column_of_fractions_is_data(read):
+    np.testing.assert_array_equal(read(",b,c\n1.5,2,3\n2.5,4,5\n"), [[1.5, 2, 3], [2.5, 4, 5]])
 
 
 def test_every_digit_is_kept(read):
@@ -118,6 +144,7 @@ def test_text_columns_are_left_out_with_a_warning(read):
         ("x,y\n1,2 kg\n3,4 kg\n", None, "'2 kg'"),
         ('x,y\n1,"1,065"\n2,"1,480"\n', None, "decimals or thousands"),
         (european(CLEAN).replace("1065", "1.065"), None, "one decimal mark"),
+        ("1,5 200,5\n2,5 300,5\n", None, "not a plain number"),
         ("x\n1,5\n2,5\n", None, "line 1|line 2"),
         (HEADER + "g,cm,-\n" + BODY, None, "line 1 and line 2"),
         (CLEAN.replace("735", "735,5"), None, "line 4, has more cells"),
