@@ -8,7 +8,7 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, namespace
+from tensorsmooth._base.arrays import Array, is_complex, namespace, to_host
 
 
 def as_floating(values: Any, name: str) -> Array:
@@ -28,6 +28,8 @@ def _as_floating_numpy(values: Any, name: str) -> np.ndarray:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is ragged; give nested lists of equal lengths, or an array") from error
+    if array.dtype == object and all(isinstance(entry, numbers.Real) for entry in array.flat):
+        return array.astype(np.float64)  # huge integers, fractions, or a data frame of mixed types
     if array.dtype.kind not in "biufc":
         raise TypeError(
             f"{name} must hold numbers, but is a {type(values).__name__} with dtype {array.dtype}; "
@@ -37,6 +39,18 @@ def _as_floating_numpy(values: Any, name: str) -> np.ndarray:
         return array.astype(np.complex64 if array.itemsize <= 8 else np.complex128, copy=False)
     is_single = array.dtype.kind == "f" and array.itemsize <= 4
     return array.astype(np.float32 if is_single else np.float64, copy=False)
+
+
+def as_real(values: Any, name: str) -> Array:
+    array = as_floating(values, name)
+    if is_complex(array):
+        raise TypeError(f"{name} is complex; give real numbers")
+    return array
+
+
+def as_host_real(values: Any, name: str) -> np.ndarray:
+    """`values` as a real, double-precision NumPy array, copied only if it must be."""
+    return to_host(as_real(values, name)).astype(np.float64, copy=False)
 
 
 def require_finite(array: Array, name: str) -> None:

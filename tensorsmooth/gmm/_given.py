@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorsmooth._base.arrays import to_host
-from tensorsmooth._base.checks import as_floating, require_finite
+from tensorsmooth._base.checks import as_host_real, require_finite
 from tensorsmooth._base.linalg import cholesky
 from tensorsmooth.gmm._starts import nearest
 from tensorsmooth.gmm._table import Table
@@ -54,10 +53,8 @@ def as_given_start(
 
 
 def _as_shaped(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    array = to_host(as_floating(values, name))
-    if array.shape != shape or array.dtype.kind == "c":
-        raise ValueError(
-            f"{name} is {array.dtype} of shape {array.shape}; give real numbers of shape {shape}"
-        )
+    array = as_host_real(values, name)
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}; give an array of shape {shape}")
     require_finite(array, name)
-    return array.astype(np.float64)
+    return array

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import to_host
-from tensorsmooth._base.checks import as_count, as_floating, as_matrix, require_finite
+from tensorsmooth._base.checks import as_count, as_host_real, as_matrix, require_finite
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import Seed, generator
 from tensorsmooth.gmm import _hermite
@@ -97,8 +96,8 @@ def population_moment(
 
 def as_mixture(weights: Any, means: Any, variance: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Checked weights, means and one variance per component."""
-    means = _as_real(as_matrix(means, "means"), "means")
-    weights, variances = _as_real(weights, "weights"), _as_real(variance, "variance")
+    means = as_matrix(as_host_real(means, "means"), "means")
+    weights, variances = _as_finite(weights, "weights"), _as_finite(variance, "variance")
     count = len(means)
     if weights.shape != (count,):
         raise ValueError(
@@ -114,9 +113,7 @@ def as_mixture(weights: Any, means: Any, variance: Any) -> tuple[np.ndarray, np.
     return weights / weights.sum(), means, np.broadcast_to(variances, (count,))
 
 
-def _as_real(values: Any, name: str) -> np.ndarray:
-    array = to_host(as_floating(values, name))
+def _as_finite(values: Any, name: str) -> np.ndarray:
+    array = as_host_real(values, name)
     require_finite(array, name)
-    if np.iscomplexobj(array):
-        raise TypeError(f"{name} is complex; give real numbers")
-    return array.astype(np.float64)
+    return array

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, is_dask, like, namespace, take, to_host
-from tensorsmooth._base.checks import as_floating
+from tensorsmooth._base.checks import as_real
 from tensorsmooth.gmm._passes import Statistic, map_chunks, sum_chunks, sum_in_threads, sum_tasks
 
 NOT_FINITE = (
@@ -129,7 +129,7 @@ def as_rows(samples: Any) -> Array:
     """A real matrix with a row per sample. A Dask array gets known chunks that hold whole rows."""
     if isinstance(samples, np.ma.MaskedArray) and np.ma.is_masked(samples):
         raise ValueError("samples has masked entries; remove those rows, or fill them")
-    rows = _as_real(samples, "samples")
+    rows = _with_known_shape(samples, "samples")
     if rows.ndim != 2 or 0 in rows.shape:
         raise ValueError(
             f"samples has shape {tuple(rows.shape)}; give a matrix with one row per sample, "
@@ -139,7 +139,7 @@ def as_rows(samples: Any) -> Array:
 
 
 def _as_weights(sample_weight: Any, rows: Array) -> Array:
-    weights = _as_real(sample_weight, "sample_weight")
+    weights = _with_known_shape(sample_weight, "sample_weight")
     if tuple(weights.shape) != (rows.shape[0],):
         raise ValueError(
             f"sample_weight has shape {tuple(weights.shape)}; give one weight for each of the "
@@ -152,8 +152,6 @@ def _as_weights(sample_weight: Any, rows: Array) -> Array:
     return dask.array.asarray(weights).astype(np.float64).rechunk((rows.chunks[0],))
 
 
-def _as_real(values: Any, name: str) -> Array:
-    array = as_floating(values, name)
-    if not namespace(array).isdtype(array.dtype, "real floating"):
-        raise TypeError(f"{name} is complex; give real numbers")
+def _with_known_shape(values: Any, name: str) -> Array:
+    array = as_real(values, name)
     return array.copy().compute_chunk_sizes() if is_dask(array) and np.isnan(array.shape).any() else array

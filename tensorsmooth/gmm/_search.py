@@ -69,7 +69,8 @@ def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
         )
         winner = next((rival for rival in heats if rival.score > leader.score + table.least_gain), None)
         if winner is None:
-            return leader._replace(is_stable=not candidates, is_clear=_is_clear(table, moves))
+            is_stable = not candidates and not table.is_empty(leader.statistics).any()
+            return leader._replace(is_stable=is_stable, is_clear=_is_clear(table, moves))
         leader = winner._replace(repairs=leader.repairs + 1)
 
 
@@ -90,6 +91,18 @@ def search(
             rival = repair(table, rival, rng)
         if rival.score > leader.score + table.least_gain:
             leader = rival
+    return _refilled(table, leader, rng)
+
+
+def _refilled(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
+    """Give each empty component half of another, even where that gains nothing, as on a lattice."""
+    for empty in np.flatnonzero(table.is_empty(leader.statistics)):
+        halves, gains = Moves(table, leader.statistics, rng).splits
+        donors = np.flatnonzero(~table.is_empty(halves).any(axis=1))
+        if len(donors) and table.is_empty(leader.statistics[empty]):
+            statistics, donor = leader.statistics.copy(), donors[gains[donors].argmax()]
+            statistics[[empty, donor]] = halves[donor]
+            leader = resume(table, leader._replace(statistics=statistics))
     return leader
 
 

@@ -10,6 +10,7 @@ from tensorsmooth.gmm._families import Family, Spherical
 
 LEAST_SHARE = 1e-80
 """The share of each row that every component starts with, so that none is empty."""
+_EMPTY_SHARE = 1e-3
 _CACHE_ENTRIES = 2**17
 _LEAST_CHUNK = 1024
 _EXPONENTIAL_WORK = 20
@@ -71,9 +72,10 @@ class Table:
         # Fitting noise gains half a nat per parameter; a rival that wins by less is not a better answer.
         self.least_gain = max(self.component_parameters / (2 * count), 2 * _RACE_TOLERANCE)
 
-    @functools.cached_property
+    @property
     def centred(self) -> np.ndarray:
-        return self.rows - self.family.centre
+        """The rows less the family's centre, which the features already hold."""
+        return self.features.columns[1 : self.family.dimension + 1].T
 
     @functools.cached_property
     def units(self) -> np.ndarray:
@@ -102,6 +104,10 @@ class Table:
         """About how many operations an E step takes."""
         features = self.family.untied().parameters(1)
         return len(self.rows) * components * (features + _EXPONENTIAL_WORK)
+
+    def is_empty(self, statistics: np.ndarray) -> np.ndarray:
+        """Whether each component holds next to nothing of even the lightest row."""
+        return statistics[..., 0] < _EMPTY_SHARE * self.weights.min()
 
     def collapse(self, statistics: np.ndarray) -> np.ndarray:
         """For each component with too few rows for a covariance, the likelihood that it owes to the floor."""

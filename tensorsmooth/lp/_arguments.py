@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tensorsmooth._base.checks import as_count, as_nonnegative, require_finite
+from tensorsmooth._base.checks import as_count, as_host_real, as_nonnegative, require_finite
 from tensorsmooth._base.memory import require_memory
-from tensorsmooth.lp._inputs import as_real, as_vector
+from tensorsmooth.lp._inputs import as_vector
 from tensorsmooth.lp._program import DUAL_TOLERANCE, PRIMAL_TOLERANCE, Program
 from tensorsmooth.lp._tableau import Budget
 
@@ -23,7 +23,7 @@ _OPTIONS = ("maxiter", "time_limit", *_TOLERANCES, "disp", "presolve")
 
 
 def refuse_unsupported(method: Any, callback: Any, x0: Any, integrality: Any) -> None:
-    if method not in (None, "simplex", "revised simplex"):
+    if method is not None and str(method).lower() not in ("simplex", "revised simplex"):
         raise ValueError(
             f"method is {method!r}, but this function has one solver, its own simplex method; "
             "leave method out, or call scipy.optimize.linprog"
@@ -63,7 +63,7 @@ def as_program(
     c: Any, A_ub: Any, b_ub: Any, A_eq: Any, b_eq: Any, bounds: Any, options: dict[str, Any]
 ) -> tuple[Program, int]:
     """The program, with the inequalities first, and their number."""
-    c = np.atleast_1d(as_real(c, "c").squeeze())
+    c = np.atleast_1d(as_host_real(c, "c").squeeze())
     if c.ndim != 1 or not c.size:
         raise ValueError(f"c has shape {c.shape}; give a vector with one cost per variable")
     require_finite(c, "c")
@@ -90,7 +90,7 @@ def as_program(
 
 def _as_block(matrix: Any, name: str, n: int) -> Any:
     if not sparse.issparse(matrix):
-        matrix = as_real([] if matrix is None else matrix, name)
+        matrix = as_host_real([] if matrix is None else matrix, name)
         if not matrix.size and not len(matrix):
             return np.empty((0, n))
     if matrix.ndim != 2 or matrix.shape[1] != n:
@@ -111,7 +111,7 @@ def _refuse_if_large(m: int, n: int, is_sparse: bool) -> None:
 
 
 def _dense(matrix: Any, name: str) -> np.ndarray:
-    matrix = as_real(matrix.toarray(), name) if sparse.issparse(matrix) else matrix
+    matrix = as_host_real(matrix.toarray(), name) if sparse.issparse(matrix) else matrix
     require_finite(matrix, name)
     return matrix
 

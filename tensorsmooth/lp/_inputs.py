@@ -4,24 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import to_host
-from tensorsmooth._base.checks import as_floating, as_matrix, require_finite
-
-
-def as_real(values: Any, name: str) -> np.ndarray:
-    """`values` as a double-precision NumPy array, copied only if it must be."""
-    array = to_host(as_floating(values, name))
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} is complex, and inequalities need real numbers; give its real part")
-    return array.astype(np.float64, copy=False)
+from tensorsmooth._base.checks import as_host_real, as_matrix, require_finite
 
 
 def as_rows(values: Any, name: str = "rows") -> np.ndarray:
-    return as_matrix(as_real(values, name), name)
+    return as_matrix(as_host_real(values, name), name)
 
 
 def as_vector(values: Any, name: str, size: int, one_per: str) -> np.ndarray:
-    vector = np.atleast_1d(as_real(values, name).squeeze())
+    vector = np.atleast_1d(as_host_real(values, name).squeeze())
     if vector.shape != (size,):
         raise ValueError(f"{name} has shape {vector.shape}; give {size} numbers, one per {one_per}")
     require_finite(vector, name)
@@ -29,7 +20,7 @@ def as_vector(values: Any, name: str, size: int, one_per: str) -> np.ndarray:
 
 
 def as_number(value: Any, name: str) -> float:
-    number = as_real(value, name)
+    number = as_host_real(value, name)
     if number.ndim or not np.isfinite(number):
         raise ValueError(f"{name} is {value!r}; give one finite number")
     return float(number)

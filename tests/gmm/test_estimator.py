@@ -278,3 +278,13 @@ def test_measured_data_is_fitted_as_well_as_by_restarts(shared_data, name, covar
         adjusted_rand_score(labels, ours.predict(rows))
         > adjusted_rand_score(labels, theirs.predict(rows)) - 0.15
     )
+
+
+@pytest.mark.parametrize(
+    ("covariance_type", "components", "seed"), [("spherical", 6, 15), ("tied", 5, 2), ("tied", 6, 3)]
+)
+def test_no_component_is_left_empty_on_a_lattice(covariance_type, components, seed):
+    rows = np.random.default_rng(seed).integers(0, 2, (500, 4))
+    fit = MomentGaussianMixture(components, covariance_type=covariance_type).fit(rows)
+    assert fit.weights_.min() > 1 / len(rows)
+    assert fit.score(rows) > MomentGaussianMixture(2, covariance_type=covariance_type).fit(rows).score(rows)

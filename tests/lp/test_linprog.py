@@ -2,6 +2,7 @@ import dataclasses
 import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -171,6 +172,10 @@ def test_fields_match_scipy():
 def test_matrix_types(convert):
     program = SMALL | {name: convert(np.array(SMALL[name])) for name in ("A_ub", "A_eq")}
     assert linprog(**program).fun == pytest.approx(-20)
+
+
+def test_huge_integers_and_fractions_are_numbers():
+    assert linprog([Fraction(-1, 2)], [[10**20]], [3 * 10**20], method="Simplex").fun == pytest.approx(-1.5)
 
 
 @pytest.mark.parametrize(
