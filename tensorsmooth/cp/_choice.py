@@ -57,8 +57,8 @@ class RankScan(Result):
             self.ranks, self.relative_errors, self.agreement, self.term_conditioning, self.sound, strict=True
         )
         lines = [
-            f"  {rank:>4}  {1 - error:8.6f}  {agreement:9.3f}  {conditioning:12.3g}  {'yes' if sound else 'no'}"
-            for rank, error, agreement, conditioning, sound in rows
+            f"  {rank:>4}  {1 - error:8.6f}  {agreement:9.3f}  {spread:12.3g}  {'yes' if sound else 'no'}"
+            for rank, error, agreement, spread, sound in rows
         ]
         title = f"Rank scan: rank {self.rank} is best supported"
         return "\n".join([title, "  rank       fit  agreement  conditioning  sound", *lines])

@@ -35,9 +35,9 @@ def jennrich(
 ) -> Decomposition:
     """Decompose T = Σ aᵢ ⊗ bᵢ ⊗ cᵢ by diagonalising random mixtures of its slices.
 
-    The aᵢ must be linearly independent, and so must the bᵢ; no two cᵢ may be parallel. Above order 3 these are
-    Khatri-Rao products of groups of modes, which reaches rank d^⌊(l - 1)/2⌋. The cost is two passes over the
-    tensor and O(rank³). Nothing is fitted to noise: for measured data, use `decompose`.
+    The aᵢ must be linearly independent, and so must the bᵢ; no two cᵢ may be parallel. Above order 3 these
+    are Khatri-Rao products of groups of modes, which reaches rank d^⌊(l - 1)/2⌋. The cost is two passes over
+    the tensor and O(rank³). Nothing is fitted to noise: for measured data, use `decompose`.
 
     Parameters
     ----------
@@ -86,7 +86,7 @@ def jennrich(
 def run_pencil(
     problem: Problem, rank: int | None, groups: Groups, rng: np.random.Generator, *, strict: bool = False
 ) -> tuple[PencilFit | None, RankChoice]:
-    """The pencil's answer, at the slices' rank if that is below `rank`; unless `strict`, None on noisy data."""
+    """The pencil's answer, at `rank` or the slices' lower one; unless `strict`, None on noisy data."""
     data = sketch(problem, groups, rng)
     left = span(data.slices, rank, problem.precision, rng)
     spectrum = left.spectrum / (left.spectrum[0] or 1.0)
@@ -124,8 +124,8 @@ def _checked_groups(problem: Problem, rank: int | None, groups: Any) -> Groups:
         )
     if rank is not None and rank > min(first, second):
         raise HypothesisError(
-            f"rank is {rank}, but the flattening {checked} has sizes {first} x {second} x {third}, so its first "
-            f"two factors can have at most {min(first, second)} linearly independent columns; use decompose"
+            f"rank is {rank}, but the flattening {checked} has sizes {first} x {second} x {third}, so its "
+            f"first two factors can have at most {min(first, second)} linearly independent columns; use decompose"
         )
     return checked
 
@@ -141,7 +141,8 @@ def _require_hypotheses(problem: Problem, pencil: PencilFit, rank: int | None, g
     if error > _UNUSABLE and pencil.complex_pairs:
         raise HypothesisError(
             f"the pencil of this real tensor has complex eigenvalues: rank {found} needs complex factors, or "
-            f"{factors} are not linearly independent, or there is noise; pass a complex tensor, or use decompose"
+            f"{factors} are not linearly independent, or there is noise; "
+            "pass a complex tensor, or use decompose"
         )
     if error > _UNUSABLE or cancellation(problem, pencil.model) > _DEFECTIVE:
         raise HypothesisError(
@@ -152,6 +153,6 @@ def _require_hypotheses(problem: Problem, pencil: PencilFit, rank: int | None, g
     cosines = np.triu(np.abs(entrywise_product(factor.conj().T @ factor for factor in third)), 1)
     if cosines.max() > 1 - 100 * problem.precision:
         raise HypothesisError(
-            f"two components are parallel in the third group of modes, {groups[2]}, so the pencil has a repeated "
-            "eigenvalue and cannot separate them; choose other groups, or use decompose"
+            f"two components are parallel in the third group of modes, {groups[2]}, so the pencil has a "
+            "repeated eigenvalue and cannot separate them; choose other groups, or use decompose"
         )

@@ -10,7 +10,6 @@ from tensorsmooth._base.arrays import (
     Array,
     adjoint,
     conj,
-    eye_like,
     is_complex,
     like,
     namespace,
@@ -94,34 +93,41 @@ def span(slices: Sequence[Array], rank: int | None, precision: float, rng: np.ra
     while True:
         if width >= 0.8 * columns:  # a slice is as good a sample as its product with a random matrix
             sample = xp.concat([slices[0], slices[1][:, :2]], axis=1)[:, :width]
-            sample = sample + slices[1] @ normal_like(rng, (columns, width), sample) / math.sqrt(columns)
+            sample = sample + slices[1] @ like(
+                (rng.random((columns, width)) - 0.5) * (3 / math.sqrt(columns)), sample
+            )
         else:
             sample = slices[0] @ normal_like(rng, (columns, width), slices[0])
             sample += slices[1] @ normal_like(rng, (columns, width), sample)
         basis, triangle = xp.linalg.qr(sample)
-        spectrum = to_host(xp.linalg.svdvals(triangle))
-        found = numerical_rank(spectrum, precision)
+        # The columns are random, so a diagonal that stays well above rounding shows their independence.
+        spectrum = np.abs(to_host(xp.linalg.diagonal(triangle)))
+        if rank is None or not spectrum[:rank].min() > max(1e-10, 100 * precision) * spectrum.max():
+            spectrum = to_host(xp.linalg.svdvals(triangle))
+        found = int(np.sum(spectrum > max(5e-14, 2 * precision) * np.linalg.norm(spectrum)))
         if rank is not None or found < width or width == most:
             return Span(basis, spectrum, found)
         width = min(most, 8 * width)
 
 
-def numerical_rank(spectrum: np.ndarray, precision: float) -> int:
-    return int(np.sum(spectrum > max(5e-14, 2 * precision) * np.linalg.norm(spectrum)))
-
-
 def diagonalise(problem: Problem, data: Sketch, left: Array, right: Array) -> PencilFit:
     """The decomposition whose first two flattened factors lie in the spans of `left` and `right`."""
-    cores = [adjoint(left) @ matrix @ conj(right) for matrix in data.slices]
-    first, second, complex_pairs = _eigenfactors(cores[0], cores[1])
-    needs_complex = complex_pairs > 0 and _commute(cores) and _span_all(data, cores)
+    xp, left, right = namespace(left), adjoint(left), conj(right)
+    top, bottom = (left @ matrix @ right for matrix in data.slices[:2])
+    first, second, complex_pairs = _eigenfactors(top, bottom)
+    needs_complex = complex_pairs > 0 and _is_diagonalisable(data, top, bottom, left, right)
+    del top, bottom
     for _ in range(3):
-        first, second, correction = _polish(cores, first, second)
+        duals = xp.linalg.solve(first, left), xp.linalg.solve(second, right.mT).mT
+        mix_first, mix_second = _mixing_errors(data.slices, *duals)
+        first, second = first + first @ mix_first, second + second @ mix_second.mT
+        correction = max(float(xp.max(xp.abs(mix))) for mix in (mix_first, mix_second))
         if correction < 1e-7 or correction > 10:  # the next would be its square, or it cannot converge
             break
-    del cores
-    factors = _complete(problem.shape, data, left @ first, right @ second)
-    model = normalised(factors, problem.ties)
+    del duals, mix_first, mix_second
+    model = normalised(
+        _complete(problem.shape, data, adjoint(left) @ first, conj(right) @ second), problem.ties
+    )
     return PencilFit(model, _sketched_loss(data, model), complex_pairs, needs_complex)
 
 
@@ -141,31 +147,26 @@ def _eigenfactors(top: Array, bottom: Array) -> tuple[Array, Array, int]:
     return first, unit_columns((dual @ top).mT * shares + (dual @ bottom).mT), complex_pairs
 
 
-def _commute(cores: Sequence[Array]) -> bool:
-    """Whether the slices can be diagonalised together over the complex numbers, judged by three of them."""
-    if len(cores) == 2:
-        return True
-    solve = namespace(cores[0]).linalg.solve
-    forward = cores[1] @ solve(cores[0], cores[2])
-    return norm(forward - cores[2] @ solve(cores[0], cores[1])) < 1e-9 * norm(forward)
+def _is_diagonalisable(data: Sketch, top: Array, bottom: Array, left: Array, right: Array) -> bool:
+    """Whether compression lost nothing, and a third slice has the first two's complex eigenvectors."""
+    if norm(top) < (1 - 1e-12) * norm(data.slices[0]):
+        return False
+    solve, third = namespace(top).linalg.solve, left @ data.slices[-1] @ right
+    forward = bottom @ solve(top, third)
+    return norm(forward - third @ solve(top, bottom)) < 1e-9 * norm(forward)
 
 
-def _span_all(data: Sketch, cores: Sequence[Array]) -> bool:
-    """Whether the compression to the cores lost nothing."""
-    return norm(cores[0]) > (1 - 1e-12) * norm(data.slices[0])
+def _mixing_errors(slices: Sequence[Array], left: Array, right: Array) -> tuple[Array, Array]:
+    """E and F for one first-order step of joint diagonalisation.
 
-
-def _polish(cores: Sequence[Array], first: Array, second: Array) -> tuple[Array, Array, float]:
-    """One first-order step of joint diagonalisation, and its largest entry.
-
-    In the current bases slice k is Dₖ + E Dₖ + Dₖ F, so entry (i, j) of all slices gives a least-squares
-    problem in the two unknowns Eᵢⱼ and Fᵢⱼ.
+    Between the dual bases `left` and `right`, slice k is Dₖ + E Dₖ + Dₖ F, so entry (i, j) of all slices
+    gives a least-squares problem in the two unknowns Eᵢⱼ and Fᵢⱼ.
     """
-    xp = namespace(first)
-    left, right = xp.linalg.inv(first), xp.linalg.inv(second).mT
-    along_column, along_row, diagonals = xp.zeros_like(first), xp.zeros_like(first), []
-    for core in cores:
-        nearly_diagonal = left @ core @ right
+    xp = namespace(left)
+    along_column = xp.zeros((left.shape[0],) * 2, dtype=left.dtype, device=left.device)
+    along_row, diagonals = xp.zeros_like(along_column), []
+    for matrix in slices:
+        nearly_diagonal = left @ matrix @ right
         diagonals.append(1 * xp.linalg.diagonal(nearly_diagonal))
         along_column += nearly_diagonal * conj(diagonals[-1])
         along_row += nearly_diagonal * conj(diagonals[-1])[:, None]
@@ -177,9 +178,7 @@ def _polish(cores: Sequence[Array], first: Array, second: Array) -> tuple[Array,
     inverse = xp.where(determinant > 1e-13 * scale, 1 / xp.maximum(determinant, 1e-13 * scale + 1e-300), 0.0)
     mix_first = (squares[:, None] * along_column - conj(cross) * along_row) * inverse
     mix_second = (squares * along_row - cross * along_column) * inverse
-    correction = max(float(xp.max(xp.abs(mix))) for mix in (mix_first, mix_second))
-    identity = eye_like(first.shape[0], first)
-    return first @ (identity + mix_first), second @ (identity + mix_second.mT), correction
+    return mix_first, mix_second
 
 
 def _complete(shape: Sequence[int], data: Sketch, first: Array, second: Array) -> list[Array]:

@@ -14,7 +14,7 @@ from tensorsmooth.multilinear._symmetry import as_ties, distinct_entries, ties_w
 
 # Above this share of a flattening's columns, alternating least squares no longer finds the components.
 CROWDED = 0.3
-SLICES, PROBES = 6, 8  # how many random contractions of the third and first groups Jennrich's algorithm reads
+SLICES, PROBES = 4, 8  # how many random contractions of the third and first groups Jennrich's algorithm reads
 MAX_ORDER = 16
 _EXHAUSTIVE_ORDER = 6
 

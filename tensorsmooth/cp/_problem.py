@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import (
     Array,
-    cast,
+    double,
     epsilon,
     is_complex,
     is_dask,
@@ -109,10 +109,12 @@ def prepare(
     blocked, observed = Blocked(array), None
     if mask is not None or np.ma.is_masked(values):
         blocked, observed = _hide_missing(blocked, mask, values)
+    pairs = _plausible(blocked.array, pairs)
     energy, differences = _survey(blocked, pairs, rng)
+    if math.isnan(energy) and observed is None:
+        blocked, observed = _hide_missing(blocked, None, values)
+        energy, differences = _survey(blocked, pairs, rng)
     if not 1e-30 < energy < 1e30:
-        if math.isnan(energy) and observed is None:
-            blocked, observed = _hide_missing(blocked, None, values)
         blocked = _rescaled(blocked)
         energy, differences = _survey(blocked, pairs, rng)
 
@@ -120,7 +122,9 @@ def prepare(
     tolerance = max(1000 * _DOUBLE_EPSILON, 8 * precision) * math.sqrt(energy)
     equal = {pair for pair, difference in zip(pairs, differences, strict=True) if difference <= tolerance}
     ties = declared or _connect(equal, len(shape))
-    fraction = 1.0 if observed is None else inner(observed, observed) / math.prod(shape)
+    fraction = (
+        1.0 if observed is None else int(namespace(observed).count_nonzero(observed)) / math.prod(shape)
+    )
     is_symmetric = equal >= set(_pairs(shape, ties))
     return Problem(
         blocked, energy, ties, precision, is_symmetric, bool(nonnegative), observed, fraction, labels
@@ -171,6 +175,16 @@ def _pairs(shape: tuple[int, ...], groups: Groups) -> list[tuple[int, int]]:
     """The pairs of modes within a group that the tensor could be symmetric in."""
     pairs = (pair for group in groups for pair in itertools.combinations(group, 2))
     return [(first, second) for first, second in pairs if shape[first] == shape[second] > 1]
+
+
+def _plausible(array: Any, pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The pairs of modes in which a corner of the tensor is not plainly asymmetric."""
+    if is_dask(array) or not pairs:
+        return pairs
+    corner = double(to_host(array[tuple(slice(min(size, 2)) for size in array.shape)])) / 4
+    with np.errstate(invalid="ignore"):
+        tolerance = 1e-3 * np.abs(corner).max()
+        return [pair for pair in pairs if not np.abs(corner - np.swapaxes(corner, *pair)).max() > tolerance]
 
 
 def _connect(pairs: set[tuple[int, int]], order: int) -> Groups:
@@ -238,7 +252,7 @@ def _hide_missing(tensor: Blocked, mask: Any, values: Any) -> tuple[Blocked, Arr
                 f"tensor has no observed entry at index {empty[0]} of mode {mode}, so its loading cannot be "
                 "found; remove that slice (in mask, True marks an observed entry)"
             )
-    return Blocked(xp.where(seen, array, xp.zeros_like(array))), cast(seen, tensor.prototype)
+    return Blocked(xp.where(seen, array, xp.zeros_like(array))), xp.astype(seen, xp.float32)
 
 
 def _as_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:

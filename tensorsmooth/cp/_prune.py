@@ -57,9 +57,8 @@ def _reductions(
         level <= weakest < (100 if exact else 3) * level
     ):  # all modes together may make up for it, where one alone cannot
         yield dropped(problem, model, 1)
-    visible = visible_norms(model, problem.observed)
-    if visible.min() < 0.7 * math.sqrt(problem.observed_fraction):  # a term that lives on missing entries
-        yield select(model, np.argsort(visible)[1:])
+    if (term := _hiding_term(problem, model)) is not None:
+        yield select(model, np.delete(np.arange(model.rank), term))
     if model.rank == 1 or is_minimal(problem, fit):
         return
     if (term := redundant_term(model, problem.ties, problem.observed, rng)) is not None:
@@ -72,18 +71,24 @@ def _reductions(
                     yield fit_afresh(problem, rank, rng, budget, guess=model, max_steps=15).model
 
 
+def _hiding_term(problem: Problem, model: Model) -> int | None:
+    """A term that lives mostly on the missing entries, which can hold any number of them."""
+    visible = visible_norms(model, problem.observed)
+    return int(np.argmin(visible)) if visible.min() < 0.7 * math.sqrt(problem.observed_fraction) else None
+
+
 def is_minimal(problem: Problem, fit: Fit) -> bool:
     """Whether a flattening of the model has one singular value per term well above the noise.
 
     No model with fewer terms can then fit as well.
     """
-    if problem.observed is not None:  # missing entries can hold any number of terms
+    if _hiding_term(problem, fit.model) is not None:
         return False
     rows = squarest_rows(problem.shape, problem.ties)
     sides = rows, other_modes(rows, len(problem.shape))
     left, right = (term_gram([fit.model.factors[mode] for mode in side]) for side in sides)
     edge = noise_level(problem, fit) * sum(math.sqrt(capacity(problem.shape, problem.ties, s)) for s in sides)
-    least = max(4 * edge**2, 1e-13 * problem.energy)
+    least = max(4 * edge**2, 1e-13 * problem.energy) / problem.observed_fraction
     if (root := cholesky(left)) is None:
         return False
     scaled = root * cast(fit.model.weights, root)[:, None]

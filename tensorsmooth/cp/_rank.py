@@ -83,7 +83,7 @@ def _from_gap(
             if larger.status == "exact":
                 return larger
     if not spectrum.is_noiseless or spectrum.is_level(gap) or gap <= _MODEST_RANK:
-        grown = _grow(problem, verdict.fit, rng, budget)
+        grown = _grow(problem, verdict.fit, gap, rng, budget)
         if grown is not None and _leaves_the_tail(problem, spectrum, grown, 2):
             return _settled(problem, grown, rng, budget)
     return None
@@ -99,16 +99,16 @@ def _by_search(
     problem: Problem, spectrum: Spectrum, rng: np.random.Generator, budget: Budget, known: Fit | None
 ) -> Verdict | None:
     """The least rank that leaves only rounding or white noise, or None if a bounded search finds none."""
-    # Filled-in entries veil the spectrum, so a small tensor with some is searched in any case, from nothing.
+    # Filled-in entries veil the spectrum, so the search starts from nothing, and always runs if small.
     is_level = spectrum.is_level(spectrum.signal)
     is_veiled = problem.observed is not None and problem.observations < _MODEST_ENTRIES
-    start = 0 if is_veiled else spectrum.signal // (1 if problem.observed is None else 2)
+    start = spectrum.signal if problem.observed is None else 0
     if not (is_level or is_veiled) or start > identifiable_rank(problem):
         return None
     first = Fit(no_terms(problem.shape, problem.tensor.prototype), problem.energy, stationary=True)
     if known is None and start > 0:
-        first = fit_afresh(problem, start, rng, budget, tolerance=LOOSE, max_steps=25)
-    fit = known or _grow(problem, first, rng, budget)
+        first = fit_afresh(problem, start, rng, budget, tolerance=LOOSE, max_steps=5)
+    fit = known or _grow(problem, first, spectrum.signal, rng, budget)
     if fit is None or not _is_convincing(problem, fit):
         fit = _from_above(problem, fit, rng, budget) or fit
     if fit is not None and not (is_level or is_exact(problem, fit) or clearance(problem, fit) > CLEAR):
@@ -149,19 +149,19 @@ def _leftovers(problem: Problem, fit: Fit, count: int, rng: np.random.Generator,
     return significant(problem, fit, residual_terms(problem, fit, count, rng, budget))
 
 
-def _grow(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Fit | None:
+def _grow(problem: Problem, fit: Fit, signal: int, rng: np.random.Generator, budget: Budget) -> Fit | None:
     """Add the residual's terms until it holds none, then prune; None if that takes too many."""
-    limit = min(identifiable_rank(problem), max(3 * fit.rank, _MODEST_RANK))
+    limit = min(identifiable_rank(problem), max(3 * fit.rank, signal, _MODEST_RANK))
     for _ in budget.steps(_GROWTH_ROUNDS, "growing the rank"):
         if is_exact(problem, fit):
             return pruned(problem, fit, rng, budget)
-        strong = _leftovers(problem, fit, max(2, min(fit.rank // 3, 32)), rng, budget)
+        strong = _leftovers(problem, fit, max(2, min(max(fit.rank, signal) // 3, 32)), rng, budget)
         if strong.rank == 0:
             return refine(problem, pruned(problem, fit, rng, budget).model, budget, max_steps=60)
         if fit.rank >= limit:
             return None
         strong = select(strong, np.arange(min(strong.rank, limit - fit.rank)))
-        fit = refine(problem, joined(fit.model, strong), budget, tolerance=LOOSE, max_steps=25)
+        fit = refine(problem, joined(fit.model, strong), budget, tolerance=LOOSE, max_steps=12)
     return fit if budget.expired else None
 
 

@@ -68,7 +68,8 @@ def refine(
     coverage = row_coverage(point.tangent)
     caution, growth, stationary, is_linear, last_fall = 0.03, 2.0, False, False, math.inf
     for count in budget.steps(max_steps, f"refining rank {model.rank}") if max_steps else ():
-        if point.loss <= enough or cancellation(problem, point.model) > _DIVERGED:
+        is_done = point.loss <= (enough if count else max(enough, problem.rounding_loss))
+        if is_done or cancellation(problem, point.model) > _DIVERGED:
             break
         # The curvature that Gauss-Newton neglects is about |residual| / |weight| for each term.
         weights = _nonzero(point.model.weights, point.loss)

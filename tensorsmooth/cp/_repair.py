@@ -32,8 +32,8 @@ def noise_level(problem: Problem, fit: Fit) -> float:
 def noise_reach(problem: Problem) -> float:
     """The largest weight of a rank-one term that noise of deviation 1 gives, but for rare draws.
 
-    Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of p tied
-    modes adds √(p d).
+    Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of p
+    tied modes adds √(p d).
     """
     return 1 + sum(math.sqrt(len(group) * problem.shape[group[0]]) for group in problem.ties)
 
@@ -55,9 +55,11 @@ def dropped(problem: Problem, model: Model, count: int, *, below: float = math.i
 
 def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
     """The `count` strongest rank-one terms that can be found in the residual, strongest first."""
-    residual = problem.tensor.load() - fit.model.to_tensor()
+    residual = Model(-fit.model.weights, fit.model.factors).to_tensor()
+    residual += problem.tensor.load()
     if problem.observed is not None:
-        residual *= problem.observed / problem.observed_fraction
+        residual *= problem.observed
+        residual /= problem.observed_fraction
     if not problem.is_symmetric:
         residual = symmetrised(residual, problem.ties)
     scale = norm(residual) or 1.0

@@ -1,10 +1,11 @@
 """The routes from a problem to a checked fit, cheapest first."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tensorsmooth._base.arrays import namespace
+from tensorsmooth._base.arrays import namespace, to_host
 from tensorsmooth._base.results import plural
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._choice import RankChoice
@@ -55,8 +56,11 @@ def solve(problem: Problem, rank: int | None, rng: np.random.Generator, budget: 
 
 def _from_pencil(problem: Problem, pencil: PencilFit, route: str, budget: Budget) -> Outcome | None:
     fit = Fit(pencil.model, pencil.loss, stationary=True)
-    if problem.nonnegative or not is_exact(problem, fit):
-        fit, route = refine(problem, pencil.model, budget, max_steps=20), f"{route}, then Gauss-Newton"
+    # An ill-conditioned factor leaves more than rounding, but too little to turn even the weakest term.
+    is_accurate = math.sqrt(fit.loss) < 1e-10 * np.abs(to_host(fit.model.weights)).min()
+    if not problem.nonnegative and (is_accurate or is_exact(problem, fit)):
+        return Outcome(fit, "exact", route)
+    fit, route = refine(problem, pencil.model, budget, max_steps=20), f"{route}, then Gauss-Newton"
     return Outcome(fit, "exact", route) if is_exact(problem, fit) else None
 
 

@@ -76,11 +76,12 @@ def filled(problem: Problem, guess: Model | None) -> Blocked:
         return problem.tensor
     array = problem.tensor.load()
     mean = namespace(array).mean(array) / problem.observed_fraction
-    return Blocked(array + (1 - problem.observed) * (mean if guess is None else guess.to_tensor()))
+    stand_in = mean if guess is None else guess.to_tensor()
+    return Blocked(namespace(array).where(problem.observed != 0, array, stand_in))
 
 
 def packed_flattening(tensor: Array, sides: Groups, ties: Groups) -> Array:
-    """The matrix with two groups of modes down and across, less the rows and columns that symmetry repeats."""
+    """The matrix with two groups of modes down and across, less what symmetry repeats."""
     rows, columns = (ties_within(side, ties) for side in sides)
     matrix = regroup(tensor, (sum(rows, ()), sum(columns, ())))
     return Packing(tensor.shape, rows).pack(Packing(tensor.shape, columns).pack(matrix).mT).mT
@@ -101,7 +102,7 @@ def _search(
         return weighted(core, [cast(factor, core) for factor in directions], ties)
     white /= norm(white)
     plan = make_plan(tuple(white.shape), ties, rank)
-    crowded = CROWDED < rank / capacity(white.shape, ties, plan.columns) < 1
+    crowded = rank <= plan.subspace_reach and CROWDED < rank / capacity(white.shape, ties, plan.columns) < 1
     if rank > plan.subspace_reach or not (crowded or len(plan.rows) > 1):
         white = single(white)
         found = dict(enumerate(alternate(white, rank, rng, budget)))
@@ -112,13 +113,14 @@ def _search(
     del white
     factors = {mode: unit_columns(inverses[mode] @ cast(factor, core)) for mode, factor in found.items()}
     factors |= {mode: factors[known] for group in ties for known in group if known in found for mode in group}
+    ridge = 1e-15 if crowded else 1e-10  # only the subspace search never finds a term twice
     if len(factors) < core.ndim:
         products = column_products([factors[mode] for mode in plan.columns])
         overlaps = regroup(core, (plan.rows, plan.columns)) @ conj(products)
-        rows = xp.linalg.solve(term_gram([factors[mode] for mode in plan.columns], 1e-10), overlaps.mT).mT
+        rows = xp.linalg.solve(term_gram([factors[mode] for mode in plan.columns], ridge), overlaps.mT).mT
         pieces = split_columns(rows, [core.shape[mode] for mode in plan.rows])
         factors = dict(zip(plan.rows, pieces, strict=True)) | factors
-    return weighted(core, [factors[mode] for mode in range(core.ndim)], ties)
+    return weighted(core, [factors[mode] for mode in range(core.ndim)], ties, ridge=ridge)
 
 
 def _search_rows(
@@ -135,7 +137,7 @@ def _search_rows(
         directions, squares = leading_directions(matrix, rank)
         basis = single(adjoint(directions / xp.sqrt(squares + 1e-12 * squares[0])) @ matrix)
         return alternate(xp.reshape(across.unpack(basis), (rank, *shape)), rank, rng, budget)[1:]
-    rows = across.unpack(single(leading_directions(matrix.mT, matrix.shape[1])[0].mT))
+    rows = across.unpack(leading_directions(matrix.mT, matrix.shape[1])[0].mT)
     local_ties = tuple(tuple(plan.columns.index(mode) for mode in group) for group in column_ties)
     return rank_one_members(rows[:rank, :], rows[rank:, :], shape, local_ties, rng, budget)
 

@@ -149,7 +149,7 @@ class _Inquiry:
             self.agreements += votes
 
     def _filler(self) -> Model:
-        """What stands in for missing entries: by turns a fit of low rank, which stays tame there, and the best."""
+        """What fills missing entries: by turns a fit of low rank, which stays tame there, and the best."""
         if self.problem.observed is None or (self.restarts % 2 and not self.fit.degenerate):
             return self.fit.model
         rank = min(1 + self.restarts // 2, self.fit.rank)

@@ -28,7 +28,7 @@ class Spectrum:
     """The variance of an entry after the gap, as a share of the matrix's squared norm."""
 
     def is_level(self, count: int) -> bool:
-        """Whether the first `count` form the level bulk of a sum of many terms; measured data falls steeply."""
+        """Whether the first `count` are the level bulk of many terms; measured data falls steeply."""
         return count <= 10 or bool(self.values[count // 2] > self.values[1] / 8)
 
     def steepest_fall(self) -> tuple[int, float]:

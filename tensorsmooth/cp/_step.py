@@ -25,7 +25,7 @@ class StepSolver:
         return step, inner(step, descent + self.added * step)
 
     def bounded(self, descent: Array, floor: Array) -> tuple[Array, float]:
-        """The same with no entry below `floor`: those that would cross it are pinned, and the rest solved again."""
+        """The same with no entry below `floor`: pin those that would cross it, and solve again."""
         xp, normal = self.tangent.xp, self.tangent.normal
         free, pinned, target = (floor < 0) | (descent > 0), xp.zeros_like(floor), descent
         for _ in range(3):
@@ -57,13 +57,16 @@ def row_coverage(tangent: Tangent) -> Array:
     if tangent.observed is None:
         return tangent.powers
     xp, order = tangent.xp, len(tangent.shape)
-    shares = [xp.mean(tangent.observed, axis=other_modes([mode], order))[:, None] for mode in range(order)]
+    shares = [
+        cast(xp.mean(tangent.observed, axis=other_modes([mode], order))[:, None], tangent.points)
+        for mode in range(order)
+    ]
     stacked = tangent.gather(shares)
     return xp.where(stacked == 0, xp.ones_like(stacked), stacked)
 
 
 def _approximate_inverse(tangent: Tangent, damping: Array) -> Callable[[Array], Array]:
-    """The inverse of the diagonal blocks of JᴴJ, or at low rank that of all of it, as if nothing were missing.
+    """The inverse of the diagonal blocks of JᴴJ, or at low rank of all of it, as if nothing were missing.
 
     The modes are coupled only through the l r² numbers XₘᵀAₘ, so Woodbury's identity gives the whole inverse.
     """

@@ -5,11 +5,24 @@ these equations from many starts at once. A few power iterations first draw the 
 the subspace that is not yet accounted for (after Kileel and Pereira, arXiv 1912.04007).
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, adjoint, conj, eye_like, namespace, take, to_host
+from tensorsmooth._base.arrays import (
+    Array,
+    adjoint,
+    conj,
+    double,
+    epsilon,
+    eye_like,
+    item_bytes,
+    namespace,
+    single,
+    take,
+    to_host,
+)
 from tensorsmooth._base.linalg import squared_column_norms, unit_columns
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
@@ -25,7 +38,6 @@ _ROUNDS = 60
 _PATIENCE = 8
 _SAME = 0.99
 _ON_SUBSPACE = 1e-3
-_BATCH_ENTRIES = 2**21
 
 
 def rank_one_members(
@@ -41,7 +53,8 @@ def rank_one_members(
     The rows of `basis` and `complement` are orthonormal raveled tensors of this `shape` and symmetry.
     """
     xp, rank, expand = namespace(basis), basis.shape[0], tie_of_mode(ties)
-    equations = _Equations(complement, shape, ties)
+    basis = single(basis)
+    equations = _Equations(single(complement), shape, ties, rank)
     pool = [normal_like(rng, (shape[group[0]], 0), basis) for group in ties]
     distances, unexplained, found, stalled = np.zeros(0), basis, 0, 0
     for _ in budget.steps(_ROUNDS, "searching a subspace"):
@@ -62,7 +75,15 @@ def rank_one_members(
         unexplained = xp.linalg.qr(coordinates, mode="complete")[0][:, found:].mT @ basis
     fillers = [unit_columns(normal_like(rng, (factor.shape[0], rank), basis)) for factor in pool]
     members = [xp.concat(pair, axis=1)[:, :rank] for pair in zip(pool, fillers, strict=True)]
+    if found >= rank and distances[rank - 1] < 1e-5:
+        members = _sharpened(members, complement, shape, ties)
     return [members[tie] for tie in expand]
+
+
+def _sharpened(points: list[Array], complement: Array, shape: Sequence[int], ties: Groups) -> list[Array]:
+    """Members that lie on the subspace to single precision, brought there to double precision."""
+    equations = _Equations(complement, shape, ties, points[0].shape[1])
+    return equations.solve([double(point) for point in points], steps=2)[0]
 
 
 def _power_iterations(basis: Array, points: list[Array], ties: Groups) -> list[Array]:
@@ -86,8 +107,13 @@ def _distinct(factors: Sequence[Array], distances: np.ndarray) -> np.ndarray:
 class _Equations:
     """N (a ⊗ b ⊗ ...) = 0, in one unit vector per group of tied modes."""
 
-    def __init__(self, complement: Array, shape: Sequence[int], ties: Groups) -> None:
+    def __init__(self, complement: Array, shape: Sequence[int], ties: Groups, rank: int) -> None:
+        entries = complement.shape[0] * sum(shape[group[0]] for group in ties)
+        self.batch = max(
+            16, 48 * rank**2 // (entries * item_bytes(complement))
+        )  # as large as six Gram matrices
         self.xp = xp = namespace(complement)
+        self.resolution = math.sqrt(epsilon(complement))
         self.ties, self.count = ties, complement.shape[0]
         tensor = xp.reshape(conj(complement), (self.count, *shape))
         self.others = [other_modes(group[:1], len(shape)) for group in ties]
@@ -96,24 +122,25 @@ class _Equations:
             for group, others in zip(ties, self.others, strict=True)
         ]
 
-    def solve(self, points: list[Array]) -> tuple[list[Array], np.ndarray]:
+    def solve(self, points: list[Array], *, steps: int = _NEWTON_STEPS) -> tuple[list[Array], np.ndarray]:
         """Gauss-Newton from every column, and the distances from the subspace that it reaches."""
-        total = points[0].shape[1]
-        batch = max(1, _BATCH_ENTRIES // (self.count * sum(point.shape[0] for point in points)))
+        total, batch = points[0].shape[1], self.batch
         pieces = [
             piece
             for start in range(0, total, batch)
-            for piece in self._iterate([point[:, start : min(start + batch, total)] for point in points])
+            for piece in self._iterate(
+                [point[:, start : min(start + batch, total)] for point in points], steps
+            )
         ]
         solved = [self.xp.concat(same, axis=1) for same in zip(*(piece for piece, _ in pieces), strict=True)]
         return solved, np.concatenate([distances for _, distances in pieces])
 
-    def _iterate(self, points: list[Array]) -> list[tuple[list[Array], np.ndarray]]:
+    def _iterate(self, points: list[Array], steps: int) -> list[tuple[list[Array], np.ndarray]]:
         """Columns leave the batch as they converge."""
         finished = []
-        for step in range(_NEWTON_STEPS):
+        for step in range(steps):
             points, moved, distances = self._step(points)
-            done = (moved < 1e-3) | (step == _NEWTON_STEPS - 1)
+            done = (moved < 3 * self.resolution) | (step == steps - 1)
             if done.any():
                 finished.append(([take(p, np.flatnonzero(done)) for p in points], distances[done]))
                 points = [take(p, np.flatnonzero(~done)) for p in points]
@@ -137,7 +164,7 @@ class _Equations:
         vectors = xp.concat(points).mT[:, :, None]
         shifted = gradient - vectors * (squares / 2)
         normal -= xp.concat([shifted, vectors], axis=2) @ adjoint(xp.concat([vectors, shifted], axis=2))
-        normal += (0.1 * squares + 1e-5) * eye_like(normal.shape[1], normal)
+        normal += (0.1 * squares + 100 * self.resolution**2) * eye_like(normal.shape[1], normal)
         gradient = gradient - vectors * squares
         step = xp.linalg.solve(normal, gradient)
         left = squares - xp.abs(adjoint(step) @ gradient)

@@ -30,7 +30,7 @@ class Sweeper:
         return [*self.factors[:-1], self._last]
 
     def sweep(self) -> np.ndarray:
-        """Solve for each mode in turn, at two matrix products in all. Returns each start's explained energy."""
+        """Solve for each mode in turn, at two matrix products in all; return what each start explains."""
         xp, factors, cut = self.xp, self.factors, self.cut
         grams = [self._gram(factor) for factor in factors]
         head, tail = slice(cut), slice(cut, None)
@@ -58,7 +58,7 @@ class Sweeper:
     ) -> np.ndarray:
         """Each start's share of the energy left unexplained, after sweeps with Nesterov's momentum.
 
-        It ends when `patience` sweeps gain the best start less than `enough`, plus `tolerance` of what is left.
+        It ends when `patience` sweeps gain the best start less than `enough` plus `tolerance` of its loss.
         """
         energy, before = inner(self.matrix, self.matrix), self.factors
         history, run_length = [np.full(self.starts, np.inf)] * patience, np.zeros(self.starts)

@@ -69,7 +69,7 @@ def distinct_entries(shape: Sequence[int], ties: Groups) -> int:
 
 
 class Packing:
-    """An isometry from symmetric tensors on the modes in `ties`, raveled in that order, to distinct entries."""
+    """An isometry from symmetric tensors on the modes in `ties`, raveled in that order, to packed ones."""
 
     def __init__(self, shape: Sequence[int], ties: Groups) -> None:
         self._dense, self._packed, self._roots = np.zeros(1, np.intp), np.zeros(1, np.intp), np.ones(1)

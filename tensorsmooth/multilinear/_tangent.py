@@ -24,7 +24,7 @@ _SMALLEST_PRECISE_COSINE = 1e-17
 class Tangent:
     """The tangent space at unit `factors`, one per mode and equal within each group of `ties`.
 
-    `observed` is 1 on the entries that count and 0 elsewhere, in the factors' data type. Where two vectors
+    `observed` is 1 on the entries that count and 0 elsewhere, in single precision. Where two vectors
     are nearly orthogonal, `normal` keeps seven digits, or with `precise` all of them at some cost in time.
     """
 
@@ -88,11 +88,9 @@ class Tangent:
     def derivative(self, vector: Array) -> Array:
         """J times a tangent vector, as a dense tensor."""
         moves, cut = self.unstack(vector), balanced_split(self.shape)
-        left, left_change = _product_and_change(self.factors[:cut], moves[:cut])
-        right, right_change = _product_and_change(self.factors[cut:], moves[cut:])
-        matrix = left_change @ right.mT
-        matrix += left @ right_change.mT
-        return self.xp.reshape(matrix, self.shape)
+        left = self.xp.concat(_product_and_change(self.factors[:cut], moves[:cut]), axis=1)
+        right = self.xp.concat(_product_and_change(self.factors[cut:], moves[cut:])[::-1], axis=1)
+        return self.xp.reshape(left @ right.mT, self.shape)
 
     def inverse_mode_grams(self, damping: Array | float) -> Array:
         """The inverses of the diagonal blocks, each with `damping` added to its diagonal."""

@@ -98,8 +98,15 @@ def test_mixed_cases_are_right_or_not_marked_converged():
 
 @pytest.mark.parametrize(
     ("shape", "rank", "symmetric"),
-    [((6,) * 4, 14, True), ((5,) * 5, 15, True), ((5,) * 6, 28, True), ((6, 6, 12), 9, [(0, 1)]), ((5, 4, 5, 4), 9, [(0, 2), (1, 3)]), ((10,) * 3, 13, True)],
-)  # fmt: skip
+    [
+        ((6,) * 4, 14, True),
+        ((5,) * 5, 15, True),
+        ((5,) * 6, 28, True),
+        ((6, 6, 12), 9, [(0, 1)]),
+        ((5, 4, 5, 4), 9, [(0, 2), (1, 3)]),
+        ((10,) * 3, 13, True),
+    ],
+)
 @pytest.mark.parametrize("dtype", [float, complex])
 def test_symmetry_is_detected_and_weights_keep_their_signs(shape, rank, symmetric, dtype):
     signs = np.resize([1, -1, 2], rank)

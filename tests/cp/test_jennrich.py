@@ -74,8 +74,14 @@ def test_missing_entries_are_refused():
 
 @pytest.mark.parametrize(
     ("shape", "symmetric", "jennrich", "subspace"),
-    [((10,) * 3, False, 10, 10), ((12,) * 4, False, 12, 121), ((10,) * 5, True, 55, 55), ((6,) * 6, False, 36, 200), ((2, 10, 3, 10, 5), False, 30, 47)],
-)  # fmt: skip
+    [
+        ((10,) * 3, False, 10, 10),
+        ((12,) * 4, False, 12, 121),
+        ((10,) * 5, True, 55, 55),
+        ((6,) * 6, False, 36, 200),
+        ((2, 10, 3, 10, 5), False, 30, 47),
+    ],
+)
 def test_the_plan_gives_each_route_its_reach(shape, symmetric, jennrich, subspace):
     plan = ts.cp.plan(shape, symmetric=symmetric)
     assert (plan.jennrich_reach, plan.subspace_reach) == (jennrich, subspace)
