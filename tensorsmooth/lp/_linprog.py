@@ -17,7 +17,7 @@ _MESSAGES = (
     "No answer passed the check; remove nearly dependent rows or columns, or loosen the tolerances.",
 )
 _DUST = 1e-14
-_DUST_REMARK = f" The proof rests on data below {_DUST:g}; if those are rounded zeros, set them to 0."
+_DUST_REMARK = f" The data has entries below {_DUST:g}; if they are rounded zeros, set them to 0."
 
 
 def linprog(
@@ -70,23 +70,21 @@ def linprog(
     fields: dict[str, Any]
     if (program.lower > program.upper).any():
         status, fields = INFEASIBLE, {"farkas": _crossed_bounds(program, inequalities)}
-        message = _MESSAGES[status]
     else:
         outcome = simplex(program, budget)
         status, fields = outcome.status, _answer(program, outcome, inequalities)
-        message = _MESSAGES[status] + _DUST_REMARK * _rests_on_dust(program, outcome)
+    message = _MESSAGES[status]
+    if status >= INFEASIBLE and _has_dust(program):
+        message += _DUST_REMARK
     result = LinprogResult(status, status == OPTIMAL, message, budget.pivots, **fields)
     if options.get("disp"):
         print(result)
     return result
 
 
-def _rests_on_dust(program: Program, outcome: Outcome) -> bool:
-    """Whether every right side that a Farkas vector uses, or every cost along a ray, is tiny."""
-    if outcome.proof is None or outcome.status == OPTIMAL:
-        return False
-    used = program.c[outcome.proof != 0] if outcome.status == UNBOUNDED else program.sides(outcome.proof)
-    return bool(np.abs(used).max() < _DUST)
+def _has_dust(program: Program) -> bool:
+    parts = (program.sizes, np.abs(program.c), np.abs(program.lower), np.abs(program.upper))
+    return any(((sizes > 0) & (sizes < _DUST)).any() for sizes in parts)
 
 
 def _answer(program: Program, outcome: Outcome, inequalities: int) -> dict[str, Any]:
