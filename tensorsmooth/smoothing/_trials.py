@@ -56,7 +56,9 @@ def run_trials(
     )
     tasks = [functools.partial(run, starts[first : first + group]) for first in range(0, len(starts), group)]
     parts = {}
-    use_threads = executor is None and entries_per_trial <= _BATCH_ENTRIES and isinstance(bases[0], np.ndarray)
+    use_threads = (
+        executor is None and entries_per_trial <= _BATCH_ENTRIES and isinstance(bases[0], np.ndarray)
+    )
     with (
         progress_bar("smoothing", trials, progress, unit="trial") as advance,
         lent_threads(min(len(tasks), _MOST_THREADS) if use_threads else 1) as (pool, _),
