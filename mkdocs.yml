@@ -8,6 +8,34 @@ exclude_docs: |
   *.py
   __pycache__/
 
+nav:
+  - Home: index.md
+  - Decomposing a tensor: decompose.md
+  - Trust: trust.md
+  - Coming from TensorLy: from-tensorly.md
+  - Files: files.md
+  - Plots: plots.md
+  - Conditioning: conditioning.md
+  - Sweeps: sweeps.md
+  - Mixtures: mixtures.md
+  - Linear programs: linear-programs.md
+  - The perceptron: perceptron.md
+  - Theorems: theorems.md
+  - Corrections: corrections.md
+  - Scale: scale.md
+  - How decompose works: method.md
+  - Benchmarks: benchmarks.md
+  - Reference:
+      - reference/cp.md
+      - reference/multilinear.md
+      - reference/conditioning.md
+      - reference/smoothing.md
+      - reference/gmm.md
+      - reference/lp.md
+      - reference/theorems.md
+      - reference/io.md
+      - reference/plot.md
+
 validation:
   links:
     anchors: warn

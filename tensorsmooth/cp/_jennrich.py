@@ -125,7 +125,8 @@ def _checked_groups(problem: Problem, rank: int | None, groups: Any) -> Groups:
     if rank is not None and rank > min(first, second):
         raise HypothesisError(
             f"rank is {rank}, but the flattening {checked} has sizes {first} x {second} x {third}, so its "
-            f"first two factors can have at most {min(first, second)} linearly independent columns; use decompose"
+            f"first two factors can have at most {min(first, second)} linearly independent columns; "
+            "use decompose"
         )
     return checked
 
