@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorsmooth._base.checks import require_choice
-from tensorsmooth.plot._style import ALERT, COLOURS, INK, MARKERS, legend_below, literal, styled_axes
+from tensorsmooth.plot._style import (
+    ALERT,
+    COLOURS,
+    INK,
+    MARKERS,
+    legend_below,
+    literal,
+    plain_log_axis,
+    styled_axes,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +60,7 @@ def claim_chart(chart: Mapping[str, Any], *, ax: "Axes | None" = None) -> "Axes"
     ax.set(xlabel=literal(chart.get("x_label", "")), ylabel=literal(chart.get("y_label", "")))
     ax.set(xscale="log" if "x" in log else "linear", yscale="log" if "y" in log else "linear")
     for axis in (ax.xaxis, ax.yaxis):
-        _label_short_log_axis(axis)
+        plain_log_axis(axis)
     positions = np.unique(np.concatenate([line.get_xdata() for line in lines]))
     if np.all(positions % 1 == 0) and "x" not in log:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -60,17 +69,6 @@ def claim_chart(chart: Mapping[str, Any], *, ax: "Axes | None" = None) -> "Axes"
         ax.set_xticks([], minor=True)
     legend_below(ax, lines, labels)
     return ax
-
-
-def _label_short_log_axis(axis: Any) -> None:
-    """Under two decades, label 1, 2 and 5 times each power of ten, as plain numbers."""
-    from matplotlib.ticker import LogLocator
-
-    low, high = axis.get_view_interval()
-    if axis.get_scale() == "log" and high < 100 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter("")
 
 
 def _draw_curve(ax: "Axes", curve: Mapping[str, Any], style: dict[str, Any], log: str) -> Any:

@@ -9,9 +9,9 @@ import numpy as np
 from tensorsmooth._base.checks import require_choice
 from tensorsmooth.cp._result import SWAMPED, Decomposition
 from tensorsmooth.plot._index import draw_index, index_positions
-from tensorsmooth.plot._panels import PALETTE, count_axis, new_panels, plain_log_axis
+from tensorsmooth.plot._panels import PALETTE, count_axis, new_panels
 from tensorsmooth.plot._shown import Shown, read_model
-from tensorsmooth.plot._style import ALERT, COLOURS, MARKERS, MUTED, legend_below, styled_axes
+from tensorsmooth.plot._style import ALERT, COLOURS, MARKERS, MUTED, legend_below, plain_log_axis, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

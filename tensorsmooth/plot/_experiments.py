@@ -8,8 +8,7 @@ import numpy as np
 from tensorsmooth._base.arrays import to_host
 from tensorsmooth._base.checks import require_choice
 from tensorsmooth.plot._claim import claim_chart
-from tensorsmooth.plot._panels import plain_log_axis
-from tensorsmooth.plot._style import COLOURS, INK, legend_below, styled_axes
+from tensorsmooth.plot._style import COLOURS, INK, legend_below, plain_log_axis, styled_axes
 from tensorsmooth.smoothing import Distribution, SigmaMinSweep, SmoothedSigmaMin
 
 if TYPE_CHECKING:

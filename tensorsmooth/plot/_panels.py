@@ -3,14 +3,12 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from tensorsmooth.plot._claim import _label_short_log_axis as plain_log_axis
 from tensorsmooth.plot._style import COLOURS, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["PALETTE", "count_axis", "new_panels", "plain_log_axis", "shortened"]
 
 # The second five are from Paul Tol's muted scheme, which colour-blind readers can tell apart too.
 PALETTE = (*COLOURS, "#332288", "#882255", "#999933", "#117733", "#444444")

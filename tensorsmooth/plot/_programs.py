@@ -7,8 +7,17 @@ import numpy as np
 
 from tensorsmooth._base.checks import as_count, as_floating, as_matrix
 from tensorsmooth._base.results import plural
-from tensorsmooth.plot._panels import plain_log_axis, shortened
-from tensorsmooth.plot._style import ALERT, COLOURS, INK, MUTED, legend_below, literal, styled_axes
+from tensorsmooth.plot._panels import shortened
+from tensorsmooth.plot._style import (
+    ALERT,
+    COLOURS,
+    INK,
+    MUTED,
+    legend_below,
+    literal,
+    plain_log_axis,
+    styled_axes,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

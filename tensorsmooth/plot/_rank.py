@@ -6,8 +6,8 @@ import numpy as np
 
 from tensorsmooth._base.arrays import to_host
 from tensorsmooth.cp import Decomposition, RankScan
-from tensorsmooth.plot._panels import count_axis, plain_log_axis
-from tensorsmooth.plot._style import ALERT, COLOURS, MUTED, legend_below, styled_axes
+from tensorsmooth.plot._panels import count_axis
+from tensorsmooth.plot._style import ALERT, COLOURS, MUTED, legend_below, plain_log_axis, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

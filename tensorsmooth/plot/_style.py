@@ -1,6 +1,6 @@
 """What all figures share: axes, colours and safe text. Matplotlib's global settings are never changed."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,3 +47,14 @@ def legend_below(ax: "Axes", handles: list, labels: list[str], *, columns: int =
         frameon=False,
         fontsize="small",
     )
+
+
+def plain_log_axis(axis: Any) -> None:
+    """Under two decades, label 1, 2 and 5 times each power of ten, as plain numbers."""
+    from matplotlib.ticker import LogLocator
+
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
