@@ -1,15 +1,20 @@
 """The one call: choose a route, follow it, and say how it ended."""
 
+import math
 import warnings
+from contextlib import nullcontext
 from typing import Any
 
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
+from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
 from tensorsmooth.cp._problem import prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity
 from tensorsmooth.cp._routes import solve
+
+_SMALL_ENTRIES = 120_000
 
 
 def decompose(
@@ -84,7 +89,9 @@ def decompose(
         if problem.energy == 0:
             result = zero_decomposition(problem)
         else:
-            outcome = solve(problem, rank, generator, budget)
+            # Small products gain nothing from threads, and stall when another program holds a core.
+            with one_blas_thread() if math.prod(problem.shape) <= _SMALL_ENTRIES else nullcontext():
+                outcome = solve(problem, rank, generator, budget)
             status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
             result = finish(problem, outcome.fit, status, outcome.route, outcome.choice)
             remarks = outcome.remarks

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tensorsmooth._base.arrays import to_host
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._plan import capacity, squarest_rows
 from tensorsmooth.cp._problem import Problem
@@ -101,7 +102,9 @@ class _Inquiry:
             is_white = _can_tell_noise(problem, lean.rank)
             if lean.rank == fit.rank and is_white:
                 return self._verdict(lean, "optimal")
-            if lean.rank < fit.rank and is_white and margin > _FAR_CLEAR:
+            # Among nearly parallel terms, the others bend to hide a missing one from the residual.
+            apart = removal_costs(problem, lean.model) > 0.5 * np.abs(to_host(lean.model.weights))
+            if lean.rank < fit.rank and is_white and margin > _FAR_CLEAR and apart.all():
                 return self._verdict(lean, "overfactored")
             if lean.rank < fit.rank and (is_white or margin > _FAR_CLEAR):
                 self.lean = lean  # weak terms may have merged unseen, so wait for other starts
