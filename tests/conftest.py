@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from pathlib import Path
 
 import array_api_strict
@@ -16,6 +17,22 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def open_cluster():
+    """Opens a real Dask cluster of two worker processes on loopback, and gives its client."""
+    distributed = pytest.importorskip("distributed")
+
+    @contextmanager
+    def opened():
+        cluster = distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        )
+        with cluster, distributed.Client(cluster) as client:
+            yield client
+
+    return opened
 
 
 @pytest.fixture(params=["numpy", "strict", "torch", "cuda"])

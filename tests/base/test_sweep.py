@@ -64,16 +64,9 @@ def test_any_executor_gives_the_same_table(make, expected):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_dask_worker_killed_mid_run_changes_nothing(tmp_path, expected):
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_worker_killed_mid_run_changes_nothing(tmp_path, expected, open_cluster):
     (tmp_path / "kill-4").touch()
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+    with open_cluster() as client:
         settings = {"folder": str(tmp_path)}
         table = sweep(
             experiment, CELLS, settings=settings, rng=7, executor=client, checkpoint=tmp_path / "saved"

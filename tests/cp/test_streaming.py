@@ -3,7 +3,6 @@
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 
 import tensorsmooth as ts
 from tensorsmooth.multilinear import _blocks
@@ -70,11 +69,10 @@ def test_integers_are_converted_block_by_block(passes, tmp_path):
     assert ts.match(truth, result).max_error < 1e-10
 
 
-def test_a_cluster_gives_the_same_answer(passes):
+def test_a_cluster_gives_the_same_answer(passes, open_cluster):
     tensor, _ = ts.planted((8,) * 5, 30, rng=3)
     expected = ts.decompose(tensor)
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, Client(cluster):
+    with open_cluster():
         result = ts.decompose(da.from_array(tensor, chunks=(3, 8, 8, 8, 5)))
     assert ts.match(expected, result).max_error < 1e-11
 

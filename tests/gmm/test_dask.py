@@ -16,14 +16,8 @@ CHUNKS = [(20_000, 5), (2300, 3), ((1, 0, 12_000, 7999), (5,))]
 
 
 @pytest.fixture(scope="module")
-def client():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+def client(open_cluster):
+    with open_cluster() as client:
         yield client
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tensorsmooth import cp, lp, theorems
+from tensorsmooth.conditioning import _independence
 from tensorsmooth.conditioning._measure import Products
 from tensorsmooth.gmm import _hermite
 from tensorsmooth.lp import _perceptron
@@ -16,17 +17,24 @@ def status(claim_id, **settings):
     return theorems.verify(claim_id, quick=True, **settings).status
 
 
+def distort_sigma_min(monkeypatch, distort):
+    """Break both routes: that for small products, and that for all others."""
+    general, small = Products.sigma_min, _independence.small_sigma_min
+    monkeypatch.setattr(Products, "sigma_min", lambda self: distort(general(self)))
+    monkeypatch.setattr(
+        _independence, "small_sigma_min", lambda factors: (value := small(factors)) and distort(value)
+    )
+
+
 @pytest.mark.parametrize("factor", [0.5, 2])
 @pytest.mark.parametrize("claim_id", ["leave-one-out", "khatri-rao-sigma-min"])
 def test_sigma_min_scaled_wrongly(monkeypatch, claim_id, factor):
-    right = Products.sigma_min
-    monkeypatch.setattr(Products, "sigma_min", lambda self: factor * right(self))
+    distort_sigma_min(monkeypatch, lambda value: factor * value)
     assert status(claim_id) == "violated"
 
 
 def test_sigma_min_squared(monkeypatch):
-    right = Products.sigma_min
-    monkeypatch.setattr(Products, "sigma_min", lambda self: right(self) ** 2)
+    distort_sigma_min(monkeypatch, lambda value: value**2)
     assert status("smoothing-repairs-two-bases") == "violated"
 
 

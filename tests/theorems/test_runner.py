@@ -101,16 +101,9 @@ def test_executors_give_the_same_verdicts(kind):
     np.testing.assert_allclose(measurements(verdicts), measurements(verify_all(SOME, quick=True)), rtol=1e-6)
 
 
-def test_a_dask_cluster_gives_the_same_verdicts_for_built_in_claims_and_ones_own():
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_cluster_gives_the_same_verdicts_for_built_in_claims_and_ones_own(open_cluster):
     chosen, arrived = [*SOME, coin_claim()], []
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+    with open_cluster() as client:
         verdicts = verify_all(chosen, quick=True, executor=client, on_verdict=arrived.append)
         single = verify(SOME[0], quick=True, executor=client)
     assert all(verdict.passed for verdict in verdicts)
