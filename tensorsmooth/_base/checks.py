@@ -16,6 +16,8 @@ def as_floating(values: Any, name: str) -> Array:
     if isinstance(values, np.ndarray) or not array_api_compat.is_array_api_obj(values):
         return _as_floating_numpy(values, name)
     if array_api_compat.is_torch_array(values):
+        if str(values.layout) != "torch.strided":
+            raise TypeError(f"{name} is a sparse tensor; convert it with to_dense()")
         values = values.detach()
     xp = namespace(values)
     if values.dtype in (xp.float32, xp.float64, xp.complex64, xp.complex128):
@@ -23,7 +25,16 @@ def as_floating(values: Any, name: str) -> Array:
     return xp.astype(values, xp.float32 if xp.isdtype(values.dtype, "real floating") else xp.float64)
 
 
+def _holds_mask(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(np.ma.is_masked, values)) if values and isinstance(values[0], np.ndarray) else False
+    return bool(np.ma.is_masked(values))
+
+
 def _as_floating_numpy(values: Any, name: str) -> np.ndarray:
+    if _holds_mask(values):  # a masked entry becomes NaN, so that its stand-in is never taken for data
+        masked = np.ma.array(values)
+        return np.where(np.ma.getmaskarray(masked), np.nan, _as_floating_numpy(masked.data, name))
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, adjoint, conj, namespace
+from tensorsmooth._base.arrays import Array, adjoint, conj, namespace, to_host
+from tensorsmooth._base.linalg import gram, norm
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.multilinear import _blocks
@@ -58,6 +59,27 @@ def _projected(tensor: Blocked, mode: int, basis: Array) -> Array:
         return mode_product(tensor.load(), adjoint(basis), mode)
     shape = (*tensor.shape[:mode], basis.shape[1], *tensor.shape[mode + 1 :])
     return ungroup(contract(tensor, [mode], conj(basis)), shape, (other_modes([mode], len(shape)), (mode,)))
+
+
+def without_null_directions(
+    tensor: Array, ties: Groups, precision: float, rng: np.random.Generator
+) -> tuple[Array, list[Array | None]]:
+    """The tensor in a basis of each mode's span, to rounding, and the bases of the modes that shrank."""
+    xp = namespace(tensor)
+    bases: list[Array | None] = [None] * tensor.ndim
+    for group in sorted(ties, key=lambda group: tensor.shape[group[0]]):
+        matrix = unfold(tensor, group[:1])
+        size, fibres = matrix.shape
+        squares = to_host(xp.linalg.eigvalsh(gram(matrix.mT if size <= fibres else matrix)))
+        if squares[0] > max(1e-12, 100 * precision**2) * squares[-1]:
+            continue
+        sample = matrix if fibres <= size + 8 else matrix @ normal_like(rng, (fibres, size + 8), matrix)
+        directions, values, _ = xp.linalg.svd(sample, full_matrices=False)
+        span = int(np.sum(to_host(values) > max(1e-13, 2 * precision) * norm(values)))
+        for mode in group if 0 < span < min(size, fibres) else ():
+            bases[mode] = directions[:, :span]
+            tensor = mode_product(tensor, adjoint(directions[:, :span]), mode)
+    return tensor, bases
 
 
 def core_shape(shape: Sequence[int], rank: int) -> tuple[int, ...]:

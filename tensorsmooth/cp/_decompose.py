@@ -12,7 +12,7 @@ from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
 from tensorsmooth.cp._problem import prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity
-from tensorsmooth.cp._routes import solve
+from tensorsmooth.cp._routes import solve, untied_if_better
 
 _SMALL_ENTRIES = 120_000
 
@@ -92,6 +92,8 @@ def decompose(
             # Small products gain nothing from threads, and stall when another program holds a core.
             with one_blas_thread() if math.prod(problem.shape) <= _SMALL_ENTRIES else nullcontext():
                 outcome = solve(problem, rank, generator, budget)
+                if symmetric is None:
+                    problem, outcome = untied_if_better(problem, outcome, rank, generator, budget)
             status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
             result = finish(problem, outcome.fit, status, outcome.route, outcome.choice)
             remarks = outcome.remarks
@@ -102,7 +104,9 @@ def decompose(
 
 def _warnings(result: Decomposition, rank: int | None) -> list[str]:
     if rank is not None and result.rank < rank:
-        return [f"the tensor has rank {result.rank}, lower than the rank {rank} that was asked for"]
+        return [
+            f"the tensor is fitted exactly at rank {result.rank}, lower than the rank {rank} that was asked for"
+        ]
     if result.status == "overfactored":
         return [
             f"the data supports only {plural(int(result.supported.sum()), 'component')} of the {result.rank} "

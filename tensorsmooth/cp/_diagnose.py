@@ -129,7 +129,7 @@ def _verdict(
     """The status, the misfit and the supported terms of `start`, which refining turned into `best`."""
     if start.rank == 0:
         return "unrefined", math.sqrt(start.loss), np.ones(0, dtype=bool)
-    if start.loss <= problem.rounding_loss and not start.degenerate:
+    if start.loss <= problem.exact_loss and not start.degenerate:
         return "exact", math.sqrt(start.loss), to_host(start.model.weights) != 0
     supported = removal_costs(problem, start.model) > noise_weight(problem, best)
     if not best.stationary:

@@ -15,7 +15,6 @@ from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
 _RIDGE = 1e-12
-_FLAT = 0.02
 
 
 def term_costs(model: Model, ties: Groups, observed: Array | None = None) -> np.ndarray:
@@ -54,7 +53,7 @@ def _costs(loading: np.ndarray, inverse: np.ndarray) -> np.ndarray:
 
 
 def redundant_term(
-    model: Model, ties: Groups, observed: Array | None, rng: np.random.Generator
+    model: Model, ties: Groups, observed: Array | None, rng: np.random.Generator, *, flatness: float = 0.02
 ) -> int | None:
     """The cheapest of the terms that can move without changing the tensor, as when three stand for two.
 
@@ -69,7 +68,7 @@ def redundant_term(
     flat = probe - seen
     turns = flat - tangent.points * tangent.xp.sum(conj(tangent.points) * flat, axis=1, keepdims=True)
     shares = np.sum(to_host(squared_column_norms(turns)), axis=0)
-    if shares.sum() < 0.01 or inner(flat, tangent.normal(flat)) > _FLAT * shares.sum():
+    if shares.sum() < 0.01 or inner(flat, tangent.normal(flat)) > flatness * shares.sum():
         return None
     return int(np.argmin(np.where(shares > 0.1 * shares.max(), term_costs(model, ties, observed), np.inf)))
 

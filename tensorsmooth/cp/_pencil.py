@@ -104,10 +104,17 @@ def span(slices: Sequence[Array], rank: int | None, precision: float, rng: np.ra
         spectrum = np.abs(to_host(xp.linalg.diagonal(triangle)))
         if rank is None or not spectrum[:rank].min() > max(1e-10, 100 * precision) * spectrum.max():
             spectrum = to_host(xp.linalg.svdvals(triangle))
-        found = int(np.sum(spectrum > max(5e-14, 2 * precision) * np.linalg.norm(spectrum)))
+        found = _numerical_rank(spectrum / (np.linalg.norm(spectrum) or 1.0), precision)
         if rank is not None or found < width or width == most:
             return Span(basis, spectrum, found)
         width = min(most, 8 * width)
+
+
+def _numerical_rank(spectrum: np.ndarray, precision: float) -> int:
+    """The count above rounding, or above a wide gap that leads down to it, as in data kept to 11 digits."""
+    floor = max(5e-14, 2 * precision)
+    gaps = (spectrum[1:] < 1e-10) & (spectrum[:-1] > 1e5 * np.maximum(spectrum[1:], floor))
+    return int(np.argmax(gaps)) + 1 if gaps.any() else int(np.sum(spectrum > floor))
 
 
 def diagonalise(problem: Problem, data: Sketch, left: Array, right: Array) -> PencilFit:
@@ -152,8 +159,9 @@ def _is_diagonalisable(data: Sketch, top: Array, bottom: Array, left: Array, rig
     if norm(top) < (1 - 1e-12) * norm(data.slices[0]):
         return False
     solve, third = namespace(top).linalg.solve, left @ data.slices[-1] @ right
-    forward = bottom @ solve(top, third)
-    return norm(forward - third @ solve(top, bottom)) < 1e-9 * norm(forward)
+    second, third = solve(top, bottom), solve(top, third)
+    forward = second @ third
+    return norm(forward - third @ second) < 1e-9 * norm(forward)
 
 
 def _mixing_errors(slices: Sequence[Array], left: Array, right: Array) -> tuple[Array, Array]:

@@ -67,6 +67,11 @@ class Problem:
         return self.energy * max(1000 * _DOUBLE_EPSILON, 2 * self.precision) ** 2
 
     @property
+    def exact_loss(self) -> float:
+        """The most that an exact fit leaves. It is higher, as ill-conditioned fits stall above rounding."""
+        return self.energy * max(1e4 * _DOUBLE_EPSILON, 2 * self.precision) ** 2
+
+    @property
     def observations(self) -> int:
         """The number of independent entries."""
         entries = distinct_entries(self.shape, self.ties) if self.is_symmetric else math.prod(self.shape)
@@ -107,12 +112,12 @@ def prepare(
     pairs = _pairs(shape, declared or (untied(len(shape)) if nonnegative else (tuple(range(len(shape))),)))
 
     blocked, observed = Blocked(array), None
-    if mask is not None or np.ma.is_masked(values):
-        blocked, observed = _hide_missing(blocked, mask, values)
+    if mask is not None:
+        blocked, observed = _hide_missing(blocked, mask)
     pairs = _plausible(blocked.array, pairs)
     energy, differences = _survey(blocked, pairs, rng)
     if math.isnan(energy) and observed is None:
-        blocked, observed = _hide_missing(blocked, None, values)
+        blocked, observed = _hide_missing(blocked, None)
         energy, differences = _survey(blocked, pairs, rng)
     if not 1e-30 < energy < 1e30:
         blocked = _rescaled(blocked)
@@ -159,7 +164,10 @@ def _sample(array: Any) -> Array:
 def _as_tensor(values: Any) -> Any:
     if is_dask(values) and any(math.isnan(size) for size in values.shape):
         raise ValueError("tensor has chunks of unknown size; call its compute_chunk_sizes() first")
-    is_large = (is_dask(values) or isinstance(values, np.ndarray)) and Blocked(values).is_large
+    is_masked = np.ma.isMaskedArray(values._meta if is_dask(values) else values)
+    is_large = (
+        (is_dask(values) or isinstance(values, np.ndarray)) and Blocked(values).is_large and not is_masked
+    )
     if is_large and values.dtype.kind in "biufc":
         array = values if is_dask(values) else np.asarray(values)
     else:
@@ -230,8 +238,8 @@ def _rescaled(tensor: Blocked) -> Blocked:
     return Blocked(tensor.array, 2.0 ** -max(exponent, -1023))
 
 
-def _hide_missing(tensor: Blocked, mask: Any, values: Any) -> tuple[Blocked, Array | None]:
-    """Zeros in place of NaN, masked and unobserved entries, and the weights that leave them out."""
+def _hide_missing(tensor: Blocked, mask: Any) -> tuple[Blocked, Array | None]:
+    """Zeros in place of NaN and unobserved entries, and the weights that leave them out."""
     needed = 5 * 8 * math.prod(tensor.shape)
     require_memory(
         needed, "fitting a tensor with missing entries", "fill them in, or fit a part of the tensor"
@@ -239,8 +247,6 @@ def _hide_missing(tensor: Blocked, mask: Any, values: Any) -> tuple[Blocked, Arr
     array = tensor.array.compute() if is_dask(tensor.array) else tensor.array
     xp = namespace(array)
     seen = ~xp.isnan(array)
-    if np.ma.is_masked(values):
-        seen &= ~np.ma.getmaskarray(values)
     if mask is not None:
         seen &= like(_as_mask(mask, tensor.shape), array, xp.bool)
     if bool(xp.all(seen)):

@@ -19,14 +19,15 @@ from tensorsmooth.cp._terms import select, term_gram
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
-_CLOSE = 1e-13
+CLOSE = 1e-13
+"""A fit that leaves less than this share of the squared norm may be exact once its idle terms go."""
 
 
 def pruned(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Fit:
     """The fit less the terms without which it is as good, up to the noise."""
     lean = best = fit
     level, was_exact = noise_weight(problem, fit), is_exact(problem, fit)
-    is_close = was_exact or fit.loss < _CLOSE * problem.energy
+    is_close = was_exact or fit.loss < CLOSE * problem.energy
     while lean.rank > 0 and not budget.expired:
         for smaller in _reductions(problem, lean, level, is_close, rng, budget):
             # Half of a pair of idle terms that cancel leaves a trace until the other half goes too.
@@ -50,7 +51,10 @@ def _reductions(
     problem: Problem, fit: Fit, level: float, exact: bool, rng: np.random.Generator, budget: Budget
 ) -> Iterator[Model]:
     """Smaller models that may fit as well once they are refined, the likeliest first."""
-    model, weakest = fit.model, removal_costs(problem, fit.model).min()
+    model, costs = fit.model, np.sort(removal_costs(problem, fit.model))
+    weakest = costs[0]
+    if exact and (idle := costs[:-1][costs[1:] > 1e3 * costs[:-1]]).size:  # tiny terms that cancel each other
+        yield dropped(problem, model, model.rank, below=30 * idle[-1])
     if weakest < level:
         yield dropped(problem, model, model.rank, below=level)
     if (
@@ -82,8 +86,10 @@ def is_minimal(problem: Problem, fit: Fit) -> bool:
 
     No model with fewer terms can then fit as well.
     """
-    if _hiding_term(problem, fit.model) is not None:
-        return False
+    if problem.observed is not None and (
+        is_exact(problem, fit) or _hiding_term(problem, fit.model) is not None
+    ):
+        return False  # the flattening counts missing entries too
     rows = squarest_rows(problem.shape, problem.ties)
     sides = rows, other_modes(rows, len(problem.shape))
     left, right = (term_gram([fit.model.factors[mode] for mode in side]) for side in sides)

@@ -64,11 +64,12 @@ def refine(
     if model.rank == 0:
         return Fit(model, problem.energy, stationary=True)
     point = _evaluate(problem, _feasible(problem, model), goal or math.inf)
-    enough = max(goal or 0, 0.01 * problem.rounding_loss)
     coverage = row_coverage(point.tangent)
     caution, growth, stationary, is_linear, last_fall = 0.03, 2.0, False, False, math.inf
     for count in budget.steps(max_steps, f"refining rank {model.rank}") if max_steps else ():
-        is_done = point.loss <= (enough if count else max(enough, problem.rounding_loss))
+        # Rounding is reached once the residual could not turn even the weakest term.
+        enough = min(problem.rounding_loss * (0.01 if count else 1), _harmless_loss(problem, point.model))
+        is_done = point.loss <= max(goal or 0, enough)
         if is_done or cancellation(problem, point.model) > _DIVERGED:
             break
         # The curvature that Gauss-Newton neglects is about |residual| / |weight| for each term.
@@ -106,6 +107,11 @@ def refine(
     return _finished(problem, point, stationary, is_sharp)
 
 
+def _harmless_loss(problem: Problem, model: Model) -> float:
+    weakest = float(namespace(model.weights).min(abs(model.weights)))
+    return max((1e7 * problem.precision * weakest) ** 2, 1e-6 * problem.rounding_loss)
+
+
 def _longest(turns: Array) -> float:
     return float(namespace(turns).max(abs(turns)))
 
@@ -126,7 +132,7 @@ def _swept(problem: Problem, model: Model) -> Model:
 
 def _finished(problem: Problem, point: _Point, stationary: bool, is_sharp: bool) -> Fit:
     """Cancelling terms are degenerate, unless they are exact, or cancel mildly at a sharp optimum."""
-    xp, is_exact = point.tangent.xp, point.loss <= problem.rounding_loss
+    xp, is_exact = point.tangent.xp, point.loss <= problem.exact_loss
     signs = cast(xp.sign(point.model.weights), point.tangent.gram)
     closest = 1 + float(xp.min(real(point.tangent.gram * signs * signs[:, None])))
     # Two opposed terms at cosine -1 + c are 1 / √c times as large as their sum.

@@ -21,7 +21,7 @@ from tensorsmooth.multilinear._symmetry import symmetrised
 
 
 def is_exact(problem: Problem, fit: Fit) -> bool:
-    return fit.loss <= problem.rounding_loss and not fit.degenerate
+    return fit.loss <= problem.exact_loss and not fit.degenerate
 
 
 def noise_level(problem: Problem, fit: Fit) -> float:

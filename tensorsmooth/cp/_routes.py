@@ -14,13 +14,15 @@ from tensorsmooth.cp._jennrich import is_nearly_exact, run_pencil
 from tensorsmooth.cp._pencil import PencilFit, sketch
 from tensorsmooth.cp._plan import make_plan
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._rank import find_rank
+from tensorsmooth.cp._prune import is_minimal
+from tensorsmooth.cp._rank import NoStructure, find_rank
 from tensorsmooth.cp._refine import LOOSE, Fit, refine, solve_mode
 from tensorsmooth.cp._repair import is_exact, residual_terms
 from tensorsmooth.cp._search import fit_afresh, route_name
 from tensorsmooth.cp._settle import Verdict, first_fit, settle
-from tensorsmooth.cp._spectrum import read_spectrum
+from tensorsmooth.cp._spectrum import read_spectrum, spectrum_of
 from tensorsmooth.cp._terms import joined
+from tensorsmooth.multilinear._symmetry import untied
 
 _STREAMED_RANK = 30
 
@@ -40,9 +42,10 @@ def solve(problem: Problem, rank: int | None, rng: np.random.Generator, budget: 
     pencil = None
     if groups is not None and problem.observed is None:
         pencil, choice = run_pencil(problem, rank, groups, rng)
+        if pencil is not None and rank is None and _fits_anything(problem, pencil):
+            pencil = None
         if pencil is not None and is_nearly_exact(problem, pencil):
-            route = f"Jennrich on modes {groups}"
-            outcome = _from_pencil(problem, pencil, route, budget)
+            outcome = _from_pencil(problem, pencil, f"Jennrich on modes {groups}", budget)
             if outcome is not None:
                 return replace(outcome, choice=choice if rank is None else None)
     is_excused = problem.nonnegative or problem.tensor.is_large or budget.is_brief
@@ -52,6 +55,34 @@ def solve(problem: Problem, rank: int | None, rng: np.random.Generator, budget: 
     if problem.tensor.is_large and problem.observed is None:
         return _through_core(problem, rank, rng, budget)
     return _by_search(problem, rank, rng, budget)
+
+
+def _fits_anything(problem: Problem, pencil: PencilFit) -> bool:
+    """Two square slices always have a pencil. That shows their rank only if it is real and there is no gap."""
+    if problem.spare_observations(pencil.model.rank) > 0 or pencil.model.rank <= 2 or problem.tensor.is_large:
+        return False
+    return pencil.complex_pairs > 0 or spectrum_of(problem).gap is not None
+
+
+def untied_if_better(
+    problem: Problem, outcome: Outcome, rank: int | None, rng: np.random.Generator, budget: Budget
+) -> tuple[Problem, Outcome]:
+    """A tensor that is symmetric in some modes need not have such terms: (a ⊗ b + b ⊗ a) ⊗ c has none."""
+    order = len(problem.shape)
+    if not 1 < len(problem.ties) < order or budget.expired or budget.is_brief:
+        return problem, outcome
+    if outcome.status == "exact" and is_minimal(problem, outcome.fit):
+        return problem, outcome
+    free = replace(problem, ties=untied(order))
+    try:
+        other = solve(free, rank, rng, budget)
+    except NoStructure:
+        return problem, outcome
+    if outcome.status == "exact":
+        is_better = other.status == "exact" and other.fit.rank < outcome.fit.rank
+    else:
+        is_better = other.status in ("exact", "optimal") and other.fit.loss < 0.25 * outcome.fit.loss
+    return (free, other) if is_better else (problem, outcome)
 
 
 def _from_pencil(problem: Problem, pencil: PencilFit, route: str, budget: Budget) -> Outcome | None:
@@ -102,7 +133,12 @@ def _beyond_complex(
         outcome = _by_search(problem, real_rank, rng, budget)
         if outcome.status == "exact" or budget.expired:
             break
-    choice = RankChoice(outcome.status == "exact", "the least real rank that fits exactly", np.ones(0))
+    reason = f"the least real rank found, where complex factors would need {complex_rank}"
+    choice = RankChoice(
+        outcome.status == "exact" and outcome.fit.rank == complex_rank + 1,
+        reason,
+        spectrum_of(problem).values,
+    )
     return replace(outcome, choice=choice, remarks=(remark,))
 
 

@@ -21,8 +21,10 @@ from tensorsmooth.cp._repair import (
     significant,
 )
 from tensorsmooth.cp._search import fit_afresh, race, racers
-from tensorsmooth.cp._terms import congruences, joined, select
+from tensorsmooth.cp._sweeps import random_factors
+from tensorsmooth.cp._terms import congruences, joined, normalised, select
 from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import tie_of_mode
 
 CLEAR = 2.0
 """A term stands clear of the noise at this multiple of the largest term that noise gives."""
@@ -99,7 +101,7 @@ class _Inquiry:
         )
         strong = significant(problem, lean, terms)
         if strong.rank == 0 and (margin := clearance(problem, lean)) > CLEAR:
-            is_white = _can_tell_noise(problem, lean.rank)
+            is_white = can_tell_noise(problem, lean.rank)
             if lean.rank == fit.rank and is_white:
                 return self._verdict(lean, "optimal")
             # Among nearly parallel terms, the others bend to hide a missing one from the residual.
@@ -121,8 +123,10 @@ class _Inquiry:
     def _residual_is_slight(self) -> bool:
         """Whether the whole residual is too small to hold a term worth exchanging, and no term is idle."""
         problem, fit = self.problem, self.fit
-        if is_exact(problem, fit) or not fit.stationary or not _can_tell_noise(problem, fit.rank):
+        if is_exact(problem, fit) or not fit.stationary or not can_tell_noise(problem, fit.rank):
             return False
+        if fit.rank == 1 and problem.is_plain and fit.loss < 0.3 * problem.energy:
+            return True  # no other term can explain as much
         if removal_costs(problem, fit.model).min() < 5 * math.sqrt(fit.loss):
             return False
         room = capacity(problem.shape, problem.ties, squarest_rows(problem.shape, problem.ties))
@@ -136,7 +140,10 @@ class _Inquiry:
             models = race(problem, fit.rank, rng, budget)
             other = refine(problem, models[0], budget, max_steps=_STEPS)
             votes = 1 + sum(congruences(other.model, model).min() > _SAME_TERMS for model in models[1:])
-            votes += 2 * _can_tell_noise(problem, fit.rank)  # to have beaten so many starts counts too
+            votes += 2 * can_tell_noise(problem, fit.rank)  # to have beaten so many starts counts too
+        elif not starts and self.restarts % 2 and (problem.observed is not None or problem.nonnegative):
+            # The search knows nothing of masks and bounds, so its starts could all share one bias.
+            other, votes, starts = refine(problem, self._blind_start(), budget, max_steps=_STEPS), 1, 1
         else:
             other = fit_afresh(
                 problem, fit.rank, rng, budget, guess=self._filler(), whitened=self.restarts % 3 != 1
@@ -151,9 +158,15 @@ class _Inquiry:
         elif other.loss <= fit.loss * (1 + _SAME_LOSS) and other.stationary and fit.stationary:
             self.agreements += votes
 
+    def _blind_start(self) -> Model:
+        problem, rank = self.problem, self.fit.rank
+        factors = random_factors(problem.shape, rank, self.rng, problem.tensor.prototype)
+        units = normalised([factors[problem.ties[tie][0]] for tie in tie_of_mode(problem.ties)], problem.ties)
+        return Model(units.weights * (0.3 * math.sqrt(problem.energy / rank)), units.factors)
+
     def _filler(self) -> Model:
         """What fills missing entries: by turns a fit of low rank, which stays tame there, and the best."""
-        if self.problem.observed is None or (self.restarts % 2 and not self.fit.degenerate):
+        if self.problem.observed is None or (self.restarts % 4 and not self.fit.degenerate):
             return self.fit.model
         rank = min(1 + self.restarts // 2, self.fit.rank)
         return fit_afresh(self.problem, rank, self.rng, self.budget, tolerance=LOOSE, max_steps=10).model
@@ -162,8 +175,11 @@ class _Inquiry:
         """Local minima abound where terms are near the noise, or the residual has little freedom."""
         if self.agreements < 2:
             return False
-        is_easy = _can_tell_noise(self.problem, self.fit.rank) and clearance(self.problem, self.fit) > CLEAR
-        return is_easy or self.agreements >= 5
+        is_easy = can_tell_noise(self.problem, self.fit.rank) and clearance(self.problem, self.fit) > CLEAR
+        is_cheap = math.prod(self.problem.shape) * self.fit.rank < _CHEAP_WORK / 30
+        return (is_easy or self.agreements >= 5) and (
+            self.restarts >= 6 or not is_cheap or self.problem.is_plain
+        )
 
     def _is_exhausted(self) -> bool:
         is_cheap = math.prod(self.problem.shape) * self.fit.rank < _CHEAP_WORK
@@ -188,7 +204,7 @@ def clearance(problem: Problem, fit: Fit) -> float:
     return float(removal_costs(problem, fit.model).min()) / noise_weight(problem, fit)
 
 
-def _can_tell_noise(problem: Problem, rank: int) -> bool:
+def can_tell_noise(problem: Problem, rank: int) -> bool:
     """Whether the residual has enough freedom left for a missing term to show in it."""
     return problem.spare_observations(rank) > max(3 * noise_reach(problem) ** 2, 0.6 * problem.observations)
 

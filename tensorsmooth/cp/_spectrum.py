@@ -1,5 +1,6 @@
 """What the singular values of a flattening say about the rank."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._search import filled, packed_flattening
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import symmetrised
 
 _GRAM_FLOOR = 1e-7
 
@@ -25,7 +27,7 @@ class Spectrum:
     is_noiseless: bool
     """Whether only rounding follows the gap."""
     noise_share: float
-    """The variance of an entry after the gap, as a share of the matrix's squared norm."""
+    """The share of the squared norm that noise of the level after the gap has, over the whole matrix."""
 
     def is_level(self, count: int) -> bool:
         """Whether the first `count` are the level bulk of many terms; measured data falls steeply."""
@@ -42,9 +44,9 @@ def spectrum_of(problem: Problem, guess: Model | None = None) -> Spectrum:
     """That of the squarest flattening, with missing entries filled from `guess`."""
     rows = squarest_rows(problem.shape, problem.ties)
     sides = rows, other_modes(rows, len(problem.shape))
-    return read_spectrum(
-        packed_flattening(filled(problem, guess).load(), sides, problem.ties), problem.precision
-    )
+    tensor = filled(problem, guess).load()
+    tensor = tensor if problem.is_symmetric else symmetrised(tensor, problem.ties)
+    return read_spectrum(packed_flattening(tensor, sides, problem.ties), problem.precision)
 
 
 def read_spectrum(matrix: Array, precision: float) -> Spectrum:
@@ -66,5 +68,5 @@ def read_spectrum(matrix: Array, precision: float) -> Spectrum:
     if gaps.size == 0:
         return Spectrum(values, int(np.argmax(is_white)), None, False, 0.0)
     gap = int(gaps[-1])
-    noise_share = float(deviations[gap] ** 2 / np.sum(values**2))
+    noise_share = float(deviations[gap] ** 2 * math.prod(matrix.shape) / np.sum(values**2))
     return Spectrum(values, int(np.argmax(is_white)), gap, bool(values[gap] <= floor), noise_share)

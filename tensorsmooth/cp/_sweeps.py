@@ -60,7 +60,7 @@ class Sweeper:
 
         It ends when `patience` sweeps gain the best start less than `enough` plus `tolerance` of its loss.
         """
-        energy, before = inner(self.matrix, self.matrix), self.factors
+        energy, before = inner(self.matrix, self.matrix) or 1.0, self.factors
         history, run_length = [np.full(self.starts, np.inf)] * patience, np.zeros(self.starts)
         for _ in budget.steps(sweeps, "searching"):
             current = list(self.factors)

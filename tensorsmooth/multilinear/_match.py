@@ -71,7 +71,9 @@ def match(model: Any, other: Any) -> Matching:
 
 
 def _directions(model: Model) -> list[np.ndarray]:
-    return [unit_columns(double(to_host(factor))) for factor in model.factors]
+    factors = [double(to_host(factor)) for factor in model.factors]
+    # Dividing by the largest entries first keeps the squares within range.
+    return [unit_columns(factor / np.maximum(np.abs(factor).max(axis=0), 1e-308)) for factor in factors]
 
 
 def _distances(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:

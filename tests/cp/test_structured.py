@@ -1,0 +1,95 @@
+"""Tensors whose structure could mislead the search for the rank."""
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import tensorsmooth as ts
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unique|complex factors)")
+
+TENSOR, TRUTH = ts.planted((10, 11, 12), 3, rng=0)
+NOISE = np.random.default_rng(1).standard_normal(TENSOR.shape)
+NOISY = TENSOR + 0.01 * TENSOR.std() * NOISE
+
+
+def build(*factors):
+    return ts.Model(np.ones(factors[0].shape[1]), list(factors)).to_tensor()
+
+
+@pytest.mark.parametrize("size", [4, 10, 30])
+def test_two_noisy_slices_are_not_fitted_exactly(size):
+    assert ts.decompose(ts.planted((size, size, 2), 2, noise=1e-3, rng=size).tensor).rank == 2
+
+
+def test_two_exact_slices_of_full_rank_are():
+    tensor, truth = ts.planted((8, 8, 2), 8, rng=0)
+    assert ts.match(truth, ts.decompose(tensor)).max_error < 1e-8
+
+
+@pytest.mark.parametrize("digits", range(6, 16))
+def test_rounding_does_not_add_to_the_rank(digits):
+    assert ts.decompose(TENSOR.round(digits)).rank == 3
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        np.repeat(NOISY, 3, axis=2),
+        np.pad(NOISY, (0, 10)),
+        NOISY - NOISY.mean(axis=0),
+        TENSOR * (1 + 0.01 * NOISE),
+        TENSOR.astype(np.float16),
+    ],
+    ids=["repeated", "padded", "centred", "relative", "half"],
+)
+def test_uneven_noise_does_not_add_to_the_rank(tensor):
+    result = ts.decompose(tensor)
+    assert (result.rank, result.converged) == (3, True)
+    assert result.relative_error == pytest.approx(
+        np.linalg.norm(tensor - result.to_tensor()) / np.linalg.norm(tensor.astype(float)), rel=1e-2
+    )
+
+
+def test_counts_have_the_rank_of_their_rates():
+    rng = np.random.default_rng(2)
+    assert ts.decompose(rng.poisson(20 * build(*rng.random((3, 40, 4)) ** 2))).rank == 4
+
+
+@pytest.mark.parametrize("wrap", [list, lambda masked: da.from_array(masked, chunks=6)])
+def test_a_mask_inside_a_container_is_kept(wrap):
+    masked = np.ma.array(np.where(NOISE > 0.5, -999, TENSOR), mask=NOISE > 0.5)
+    assert ts.match(TRUTH, ts.decompose(wrap(masked))).max_error < 1e-9
+
+
+def test_a_symmetric_tensor_may_need_untied_terms():
+    a, b, c = ts.planted((6, 6, 8), 3, rng=3).model.factors
+    tensor = build(a, b, c) + build(b, a, c)
+    for result in (ts.decompose(tensor), ts.decompose(tensor, 6)):
+        assert (result.rank, result.status) == (6, "exact")
+
+
+@pytest.mark.parametrize(("shape", "rank"), [((2, 2, 500), 3), ((3, 4, 100), 8), ((1, 5, 6), 3)])
+def test_a_long_mode_shows_a_rank_that_is_not_identifiable(shape, rank):
+    result = ts.decompose(ts.planted(shape, rank, rng=4).tensor)
+    assert (result.rank, result.status) == (rank, "exact")
+    assert result.unique is not True
+
+
+def test_a_generic_core_has_no_clear_rank():
+    factors = TRUTH.factors
+    result = ts.decompose(np.einsum("abc,ia,jb,kc", NOISE[:3, :3, :3], *factors))
+    assert (result.status, result.rank_choice.clear) == ("exact", False)
+
+
+def test_strassen_needs_seven_products():
+    product = np.einsum("ia,jb,kc->ijbkca", *[np.eye(2)] * 3).reshape(4, 4, 4)
+    np.testing.assert_allclose(ts.decompose(product, 7).to_tensor(), product, atol=1e-10)
+
+
+def test_separate_observed_blocks_are_fitted():
+    mask = np.zeros(TENSOR.shape, dtype=bool)
+    mask[:5, :5, :6] = mask[5:, 5:, 6:] = True
+    result = ts.decompose(TENSOR, 3, mask=mask)
+    assert result.relative_error < 1e-10 or not result.converged
+    assert result.unique is not True
