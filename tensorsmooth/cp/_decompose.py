@@ -104,9 +104,7 @@ def decompose(
 
 def _warnings(result: Decomposition, rank: int | None) -> list[str]:
     if rank is not None and result.rank < rank:
-        return [
-            f"the tensor is fitted exactly at rank {result.rank}, lower than the rank {rank} that was asked for"
-        ]
+        return [f"the tensor is fitted exactly at rank {result.rank}, lower than the rank {rank} asked for"]
     if result.status == "overfactored":
         return [
             f"the data supports only {plural(int(result.supported.sum()), 'component')} of the {result.rank} "

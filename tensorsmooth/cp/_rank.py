@@ -155,7 +155,7 @@ def _by_search(
 
 
 def _first_rank(problem: Problem, spectrum: Spectrum, floor: int) -> int | None:
-    """The rank to search from, or None for what looks like measured data and is too large to try regardless."""
+    """The rank to search from, or None for what looks like measured data and is too large to try."""
     signal, top, is_level = spectrum.signal, identifiable_rank(problem), spectrum.is_level(spectrum.signal)
     is_modest = problem.observations < MODEST_ENTRIES
     if problem.observed is not None:  # filled-in entries veil the spectrum

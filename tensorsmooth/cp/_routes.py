@@ -58,7 +58,7 @@ def solve(problem: Problem, rank: int | None, rng: np.random.Generator, budget: 
 
 
 def _fits_anything(problem: Problem, pencil: PencilFit) -> bool:
-    """Two square slices always have a pencil. That shows their rank only if it is real and there is no gap."""
+    """Two square slices always have a pencil; it shows their rank only if real, and with no gap."""
     if problem.spare_observations(pencil.model.rank) > 0 or pencil.model.rank <= 2 or problem.tensor.is_large:
         return False
     return pencil.complex_pairs > 0 or spectrum_of(problem).gap is not None
