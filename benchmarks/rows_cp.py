@@ -71,7 +71,9 @@ PLANTED = {
     "C13": [Case((30,) * 3, 45, ratio=2, rank_cost=20), Case((30,) * 3, 90, rank_cost=None)],
     "C14": [Case((40,) * 4, 600, SYMMETRIC, eigs=(2, 900))],
     "C15": [Case((10,) * 5, 54, SYMMETRIC), Case((11,) * 6, 250, SYMMETRIC)],
-    "C17": [Case((60,) * 3, 20, {"noise": 1e-2}, ratio=5, missing=0.5)],
+    "C17": [
+        Case((60,) * 3, 20, {"noise": 1e-2}, ratio=5, missing=0.5, rank_cost=20)
+    ],  # no spectrum shows its rank
 }
 
 

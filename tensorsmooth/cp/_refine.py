@@ -63,12 +63,17 @@ def refine(
     """Levenberg-Marquardt from `model`, cut short once the loss is below `goal` or not heading there."""
     if model.rank == 0:
         return Fit(model, problem.energy, stationary=True)
-    point = _evaluate(problem, _feasible(problem, model), goal or math.inf)
+    # An overcomplete start is often exact already, and only the residual itself can show that.
+    expected = goal or (0.0 if model.rank > max(problem.shape) else math.inf)
+    point = _evaluate(problem, _feasible(problem, model), expected)
     coverage = row_coverage(point.tangent)
     caution, growth, stationary, is_linear, last_fall = 0.03, 2.0, False, False, math.inf
     for count in budget.steps(max_steps, f"refining rank {model.rank}") if max_steps else ():
         # Rounding is reached once the residual could not turn even the weakest term.
-        enough = min(problem.rounding_loss * (0.01 if count else 1), _harmless_loss(problem, point.model))
+        enough = min(
+            0.01 * problem.rounding_loss if count else problem.exact_loss,
+            _harmless_loss(problem, point.model),
+        )
         is_done = point.loss <= max(goal or 0, enough)
         if is_done or cancellation(problem, point.model) > _DIVERGED:
             break
@@ -98,12 +103,21 @@ def refine(
         gain = (point.loss - trial.loss) / promised if promised > 0 else -1.0
         is_linear = abs(gain - 1) < 0.1 and _longest(step / weights) < 5 * _SHORT_STEP
         if gain > 0:
-            last_fall, point, growth = point.loss - trial.loss, trial, 2.0
+            fall, point, growth = point.loss - trial.loss, trial, 2.0
+            # Falls that shrink this fast say that the next is negligible, without the cost of solving for it.
+            shrinkage, last_fall = fall / last_fall, fall
+            if (
+                is_linear
+                and 0 < shrinkage < 0.03
+                and fall * max(shrinkage, 1e-3) < 3 * tolerance * point.loss
+            ):
+                stationary = True
+                break
             caution *= max(0.1 if is_linear else 0.25, 1 - (2 * min(gain, 1) - 1) ** 3)
         else:
             caution, growth = max(caution, 1e-4) * 2 * growth, 2 * growth
         del trial
-    is_sharp = stationary and growth == 2 and _longest(step / weights) < 0.1 * _SHORT_STEP
+    is_sharp = stationary and growth == 2 and _longest(step / weights) < 0.3 * _SHORT_STEP
     return _finished(problem, point, stationary, is_sharp)
 
 

@@ -96,11 +96,11 @@ class _Inquiry:
             return self._verdict(lean, "exact")
         if lean is fit and self._is_confirmed():
             return self._verdict(fit, "optimal")
-        terms = residual_terms(
-            problem, lean, min(max(2, fit.rank // 8, fit.rank - lean.rank), 32), rng, budget
-        )
+        margin = clearance(problem, lean)
+        count = 3 if margin > _FAR_CLEAR else min(max(2, fit.rank // 8, fit.rank - lean.rank), 32)
+        terms = residual_terms(problem, lean, count, rng, budget)
         strong = significant(problem, lean, terms)
-        if strong.rank == 0 and (margin := clearance(problem, lean)) > CLEAR:
+        if strong.rank == 0 and margin > CLEAR:
             is_white = can_tell_noise(problem, lean.rank)
             if lean.rank == fit.rank and is_white:
                 return self._verdict(lean, "optimal")

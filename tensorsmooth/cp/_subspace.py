@@ -75,7 +75,7 @@ def rank_one_members(
         unexplained = xp.linalg.qr(coordinates, mode="complete")[0][:, found:].mT @ basis
     fillers = [unit_columns(normal_like(rng, (factor.shape[0], rank), basis)) for factor in pool]
     members = [xp.concat(pair, axis=1)[:, :rank] for pair in zip(pool, fillers, strict=True)]
-    if found >= rank and distances[rank - 1] < 1e-5:
+    if found >= rank and distances[rank // 2] < 1e-5:
         members = _sharpened(members, complement, shape, ties)
     return [members[tie] for tie in expand]
 
@@ -83,7 +83,7 @@ def rank_one_members(
 def _sharpened(points: list[Array], complement: Array, shape: Sequence[int], ties: Groups) -> list[Array]:
     """Members that lie on the subspace to single precision, brought there to double precision."""
     equations = _Equations(complement, shape, ties, points[0].shape[1])
-    return equations.solve([double(point) for point in points], steps=2)[0]
+    return equations.solve([double(point) for point in points], steps=4)[0]
 
 
 def _power_iterations(basis: Array, points: list[Array], ties: Groups) -> list[Array]:
