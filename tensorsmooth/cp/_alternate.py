@@ -14,24 +14,27 @@ _MOMENTUM = 0.5
 _SWEEPS = 60
 
 
-def alternate(tensor: Array, rank: int, rng: np.random.Generator, budget: Budget) -> list[Array]:
+def alternate(
+    tensor: Array, rank: int, rng: np.random.Generator, budget: Budget, *, noise: float = 0.0
+) -> list[Array]:
     """Unit factors from a random start.
 
     A few components usually end in a local minimum, mixed or doubled. Spare terms then find what they
     left, and as many of the least useful terms are dropped. Whitening gives every component about the same
     share of the energy, which sets the scale of what counts as a gain.
+    `noise` is the share that no model explains.
     """
     xp, share, spare, ties = namespace(tensor), 1 / rank, 1 + rank // 8, untied(tensor.ndim)
 
     def run(factors: list[Array]) -> tuple[Sweeper, float]:
         sweeper = Sweeper(tensor, factors, ridge=_RIDGE)
         return sweeper, float(
-            sweeper.run(_SWEEPS, budget, momentum=_MOMENTUM, enough=min(0.06 * share, 2e-3))[0]
+            sweeper.run(_SWEEPS, budget, momentum=_MOMENTUM, enough=min(0.1 * share, 2e-3))[0]
         )
 
     best, loss = run(random_factors(tensor.shape, rank, rng, tensor))
     for _ in budget.steps(4, "searching"):
-        if loss < 0.1 * share:
+        if loss < 1.3 * noise + 0.1 * share:
             break
         extras = random_factors(tensor.shape, spare, rng, tensor)
         larger, larger_loss = run(
@@ -44,6 +47,6 @@ def alternate(tensor: Array, rank: int, rng: np.random.Generator, budget: Budget
         gain = loss - trial_loss
         if gain > 0:
             best, loss = trial, trial_loss
-        if gain < 0.1 * share or loss - larger_loss < 0.25 * share:
+        if gain < 0.1 * share:
             break
     return best.factors

@@ -14,7 +14,7 @@ from tensorsmooth.cp._problem import prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity
 from tensorsmooth.cp._routes import solve, untied_if_better
 
-_SMALL_ENTRIES = 120_000
+_SMALL_ENTRIES = 60_000
 
 
 def decompose(

@@ -11,7 +11,7 @@ from tensorsmooth._base.linalg import LINALG_ERRORS
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.cp._finish import finish, zero_decomposition
-from tensorsmooth.cp._pencil import PencilFit, diagonalise, sketch, span
+from tensorsmooth.cp._pencil import PencilFit, commute, diagonalise, sketch, span
 from tensorsmooth.cp._plan import make_plan
 from tensorsmooth.cp._problem import Problem, prepare
 from tensorsmooth.cp._refine import Fit, cancellation
@@ -93,13 +93,17 @@ def run_pencil(
     choice = RankChoice(True, "the rank of a flattening's slices, at which the fit is exact", spectrum)
     size = min(left.rank, rank or left.rank, *data.slices[0].shape)
     is_noisy = size < len(spectrum) and spectrum[size] > max(1e-11, problem.precision)
+    if (
+        size == len(spectrum) == min(data.slices[0].shape) and len(data.slices) > 2 and not strict
+    ):  # no spare direction shows the noise
+        is_noisy = not commute(data.slices, left.basis, max(1e-4, 1e4 * problem.precision), rng)
     if size == 0 or (is_noisy and not strict):
         return None, choice
     right = span([matrix.mT for matrix in data.slices], size, problem.precision, rng)
     try:
         with np.errstate(all="ignore"):
             size = max(1, min(size, right.rank))
-            pencil = diagonalise(problem, data, left.basis[:, :size], right.basis[:, :size])
+            pencil = diagonalise(problem, data, left.basis[:, :size], right.basis[:, :size], rng)
     except LINALG_ERRORS:
         return None, choice
     return (pencil if math.isfinite(pencil.loss) else None), choice

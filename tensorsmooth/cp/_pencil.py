@@ -10,13 +10,14 @@ from tensorsmooth._base.arrays import (
     Array,
     adjoint,
     conj,
+    eye_like,
     is_complex,
     like,
     namespace,
     real,
     to_host,
 )
-from tensorsmooth._base.linalg import inner, norm, squared_column_norms, unit_columns
+from tensorsmooth._base.linalg import LINALG_ERRORS, inner, norm, squared_column_norms, unit_columns
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._plan import PROBES, SLICES
 from tensorsmooth.cp._problem import Problem
@@ -117,12 +118,18 @@ def _numerical_rank(spectrum: np.ndarray, precision: float) -> int:
     return int(np.argmax(gaps)) + 1 if gaps.any() else int(np.sum(spectrum > floor))
 
 
-def diagonalise(problem: Problem, data: Sketch, left: Array, right: Array) -> PencilFit:
+def diagonalise(
+    problem: Problem, data: Sketch, left: Array, right: Array, rng: np.random.Generator
+) -> PencilFit:
     """The decomposition whose first two flattened factors lie in the spans of `left` and `right`."""
     xp, left, right = namespace(left), adjoint(left), conj(right)
     top, bottom = (left @ matrix @ right for matrix in data.slices[:2])
     first, second, complex_pairs = _eigenfactors(top, bottom)
-    needs_complex = complex_pairs > 0 and _is_diagonalisable(data, top, bottom, left, right)
+    needs_complex = (
+        complex_pairs > 0
+        and norm(top) > (1 - 1e-12) * norm(data.slices[0])
+        and commute(data.slices, adjoint(left), 1e-10, rng)
+    )
     del top, bottom
     for _ in range(3):
         duals = xp.linalg.solve(first, left), xp.linalg.solve(second, right.mT).mT
@@ -154,14 +161,18 @@ def _eigenfactors(top: Array, bottom: Array) -> tuple[Array, Array, int]:
     return first, unit_columns((dual @ top).mT * shares + (dual @ bottom).mT), complex_pairs
 
 
-def _is_diagonalisable(data: Sketch, top: Array, bottom: Array, left: Array, right: Array) -> bool:
-    """Whether compression lost nothing, and a third slice has the first two's complex eigenvectors."""
-    if norm(top) < (1 - 1e-12) * norm(data.slices[0]):
-        return False
-    solve, third = namespace(top).linalg.solve, left @ data.slices[-1] @ right
-    second, third = solve(top, bottom), solve(top, third)
-    forward = second @ third
-    return norm(forward - third @ second) < 1e-9 * norm(forward)
+def commute(slices: Sequence[Array], basis: Array, tolerance: float, rng: np.random.Generator) -> bool:
+    """Whether S₀⁻¹S₁ and S₀⁻¹S₂ commute on the span of `basis`, as with shared eigenvectors."""
+    xp, size, columns = namespace(basis), basis.shape[1], slices[0].shape[1]
+    picked = eye_like(size, basis) if columns == size else normal_like(rng, (columns, size), basis)
+    first, second, third = (adjoint(basis) @ matrix @ picked for matrix in (slices[0], slices[1], slices[-1]))
+    try:
+        inverse = xp.linalg.inv(first)
+    except LINALG_ERRORS:  # singular slices say nothing
+        return True
+    probe = normal_like(rng, (size, 1), basis)
+    forward, backward = second @ (inverse @ (third @ probe)), third @ (inverse @ (second @ probe))
+    return norm(forward - backward) <= tolerance * norm(forward)
 
 
 def _mixing_errors(slices: Sequence[Array], left: Array, right: Array) -> tuple[Array, Array]:

@@ -96,7 +96,7 @@ def refine(
         if goal and count > 2 and point.loss - 10 * max(remaining, last_fall) > goal:
             break
         moved = _moved(problem, point, step / weights, weights)
-        is_long = count > 0 or _longest(step / weights) > _SHORT_STEP
+        is_long = count > 0 or _longest(step / weights) > 3 * _SHORT_STEP
         if is_long and not is_linear and growth == 2 and point.loss > _SWEEP_FLOOR * problem.energy:
             moved = _swept(problem, moved)
         trial = _evaluate(problem, moved, point.loss - promised)

@@ -4,18 +4,20 @@ import math
 
 import numpy as np
 
-from tensorsmooth._base.arrays import cast, eye_like, single, to_host
-from tensorsmooth._base.linalg import norm
+from tensorsmooth._base.arrays import Array, cast, eye_like, single, to_host
+from tensorsmooth._base.linalg import cholesky, gram, norm
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._compress import leading_basis
 from tensorsmooth.cp._elimination import term_costs, without_weakest
+from tensorsmooth.cp._plan import squarest_rows
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._search import weighted
 from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.cp._terms import joined, select
 from tensorsmooth.multilinear._blocks import Blocked
+from tensorsmooth.multilinear._flatten import unfold
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import symmetrised
 
@@ -53,13 +55,31 @@ def dropped(problem: Problem, model: Model, count: int, *, below: float = math.i
     return without_weakest(model, problem.ties, count, observed=problem.observed, below=below)
 
 
-def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
-    """The `count` strongest rank-one terms that can be found in the residual, strongest first."""
+def _residual(problem: Problem, fit: Fit) -> Array:
+    """The tensor less the model, with the observed entries scaled up to stand for the missing ones."""
     residual = Model(-fit.model.weights, fit.model.factors).to_tensor()
     residual += problem.tensor.load()
     if problem.observed is not None:
         residual *= problem.observed
         residual /= problem.observed_fraction
+    return residual
+
+
+def residual_is_below(problem: Problem, fit: Fit, weight: float) -> bool:
+    """Whether no rank-one term in the residual can reach `weight`: its norm, or a flattening's, is less."""
+    if math.sqrt(fit.loss) < weight:
+        return True
+    rows = squarest_rows(problem.shape, problem.ties)
+    size = math.prod(problem.shape[mode] for mode in rows)
+    if fit.loss > size * weight**2 or size > 4 * fit.rank:  # it cannot hold, or costs more than it saves
+        return False
+    products = gram(unfold(_residual(problem, fit), rows).mT) * problem.observed_fraction
+    return cholesky(weight**2 * eye_like(size, products) - products) is not None
+
+
+def residual_terms(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
+    """The `count` strongest rank-one terms that can be found in the residual, strongest first."""
+    residual = _residual(problem, fit)
     if not problem.is_symmetric:
         residual = symmetrised(residual, problem.ties)
     scale = norm(residual) or 1.0

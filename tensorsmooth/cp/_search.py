@@ -18,11 +18,13 @@ from tensorsmooth.cp._subspace import rank_one_members
 from tensorsmooth.cp._sweeps import Sweeper, random_factors
 from tensorsmooth.cp._terms import normalised, term_gram
 from tensorsmooth.multilinear._blocks import Blocked
-from tensorsmooth.multilinear._contract import term_products
+from tensorsmooth.multilinear._contract import mode_product, term_products
 from tensorsmooth.multilinear._flatten import Groups, regroup
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._products import column_products, split_columns
-from tensorsmooth.multilinear._symmetry import Packing, symmetrised, ties_within
+from tensorsmooth.multilinear._symmetry import Packing, symmetrised, ties_within, untied
+
+_THIN_SLICES = 16
 
 
 def fit_afresh(
@@ -33,16 +35,23 @@ def fit_afresh(
     *,
     guess: Model | None = None,
     whitened: bool = True,
+    thin: bool = False,
     tolerance: float = TIGHT,
     max_steps: int = 60,
 ) -> Fit:
-    """A refined fit from a new random start. Missing entries are first filled from `guess`."""
+    """A refined fit from a new random start. Missing entries are first filled from `guess`.
+
+    With `thin`, a large core of order 3 is searched on a few random slices: faster, but noisier.
+    """
     core, bases = compress(filled(problem, guess), core_shape(problem.shape, rank), problem.ties, rng)
     if not problem.is_symmetric:
         core = symmetrised(core, problem.ties)
     if norm(core) < 1e-8 * math.sqrt(problem.energy):  # no direction leads, so any start is as good
         core = symmetrised(normal_like(rng, tuple(core.shape), core), problem.ties)
-    model = _search(core, rank, problem.ties, rng, budget, whitened)
+    if thin and problem.is_plain and core.ndim == 3 and min(core.shape) >= rank >= 4 * _THIN_SLICES:
+        model = _search_slices(core, rank, rng, budget)
+    else:
+        model = _search(core, rank, problem.ties, rng, budget, whitened)
     if 4 * math.prod(core.shape) <= math.prod(problem.shape):
         on_core = replace(problem.with_tensor(core), nonnegative=False)
         model = refine(on_core, model, budget, tolerance=LOOSE, max_steps=min(15, max_steps)).model
@@ -95,7 +104,6 @@ def route_name(shape: tuple[int, ...], ties: Groups, rank: int) -> str:
 def _search(
     core: Array, rank: int, ties: Groups, rng: np.random.Generator, budget: Budget, whitened: bool
 ) -> Model:
-    xp = namespace(core)
     white, inverses = whiten(core, rank, ties) if whitened else (core, [])
     if not whitened or norm(white) < 1e-8 * norm(core):
         directions = alternate(single(core / norm(core)), rank, rng, budget)
@@ -115,12 +123,26 @@ def _search(
     factors |= {mode: factors[known] for group in ties for known in group if known in found for mode in group}
     ridge = 1e-15 if crowded else 1e-10  # only the subspace search never finds a term twice
     if len(factors) < core.ndim:
-        products = column_products([factors[mode] for mode in plan.columns])
-        overlaps = regroup(core, (plan.rows, plan.columns)) @ conj(products)
-        rows = xp.linalg.solve(term_gram([factors[mode] for mode in plan.columns], ridge), overlaps.mT).mT
-        pieces = split_columns(rows, [core.shape[mode] for mode in plan.rows])
-        factors = dict(zip(plan.rows, pieces, strict=True)) | factors
+        factors = _solve_rows(core, factors, (plan.rows, plan.columns), ridge) | factors
     return weighted(core, [factors[mode] for mode in range(core.ndim)], ties, ridge=ridge)
+
+
+def _search_slices(core: Array, rank: int, rng: np.random.Generator, budget: Budget) -> Model:
+    """Two factors from random slices along the first mode, and the first factor from those."""
+    mixing = normal_like(rng, (max(_THIN_SLICES, rank // 8), core.shape[0]), core)
+    white, inverses = whiten(mode_product(core, mixing, 0), rank, untied(3))
+    found = alternate(single(white / norm(white)), rank, rng, budget)
+    factors = {mode: unit_columns(inverses[mode] @ cast(found[mode], core)) for mode in (1, 2)}
+    factors |= _solve_rows(core, factors, ((0,), (1, 2)), 1e-6)
+    return normalised([factors[mode] for mode in range(3)], untied(3))
+
+
+def _solve_rows(core: Array, factors: dict[int, Array], sides: Groups, ridge: float) -> dict[int, Array]:
+    """The factors of a flattening's row modes, by least squares from those of its column modes."""
+    rows, known = sides[0], [factors[mode] for mode in sides[1]]
+    overlaps = regroup(core, sides) @ conj(column_products(known))
+    products = namespace(core).linalg.solve(term_gram(known, ridge), overlaps.mT).mT
+    return dict(zip(rows, split_columns(products, [core.shape[mode] for mode in rows]), strict=True))
 
 
 def _search_rows(
@@ -134,9 +156,13 @@ def _search_rows(
         packed_flattening(white, (plan.rows, plan.columns), ties),
     )
     if not crowded:
-        directions, squares = leading_directions(matrix, rank)
-        basis = single(adjoint(directions / xp.sqrt(squares + 1e-12 * squares[0])) @ matrix)
-        return alternate(xp.reshape(across.unpack(basis), (rank, *shape)), rank, rng, budget)[1:]
+        directions, squares = leading_directions(matrix, matrix.shape[0])
+        kept = squares[:rank] + 1e-12 * squares[0]
+        basis = single(adjoint(directions[:, :rank] / xp.sqrt(kept)) @ matrix)
+        # Each direction holds as much noise as one of those that were left out.
+        noise = float(xp.mean(squares[rank:]) * xp.mean(1 / kept)) if rank < matrix.shape[0] else 0.0
+        subspace = xp.reshape(across.unpack(basis), (rank, *shape))
+        return alternate(subspace, rank, rng, budget, noise=min(noise, 0.5 / rank))[1:]
     rows = across.unpack(leading_directions(matrix.mT, matrix.shape[1])[0].mT)
     local_ties = tuple(tuple(plan.columns.index(mode) for mode in group) for group in column_ties)
     return rank_one_members(rows[:rank, :], rows[rank:, :], shape, local_ties, rng, budget)

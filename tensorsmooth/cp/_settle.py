@@ -10,13 +10,14 @@ from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._plan import capacity, squarest_rows
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._prune import is_minimal, pruned
-from tensorsmooth.cp._refine import LOOSE, Fit, refine
+from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, refine
 from tensorsmooth.cp._repair import (
     exchanged,
     is_exact,
     noise_reach,
     noise_weight,
     removal_costs,
+    residual_is_below,
     residual_terms,
     significant,
 )
@@ -47,7 +48,7 @@ class Verdict:
 
 def first_fit(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Fit:
     """A fit for `settle`, which has better ways than patience to finish one that converges slowly."""
-    return fit_afresh(problem, rank, rng, budget, max_steps=5 if racers(problem, rank) else 30)
+    return fit_afresh(problem, rank, rng, budget, thin=True, max_steps=5 if racers(problem, rank) else 30)
 
 
 def settle(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Verdict:
@@ -121,13 +122,13 @@ class _Inquiry:
         return None
 
     def _residual_is_slight(self) -> bool:
-        """Whether the whole residual is too small to hold a term worth exchanging, and no term is idle."""
+        """Whether the residual is too small to hold a term worth exchanging, and no term is idle."""
         problem, fit = self.problem, self.fit
         if is_exact(problem, fit) or not fit.stationary or not can_tell_noise(problem, fit.rank):
             return False
         if fit.rank == 1 and problem.is_plain and fit.loss < 0.3 * problem.energy:
             return True  # no other term can explain as much
-        if removal_costs(problem, fit.model).min() < 5 * math.sqrt(fit.loss):
+        if not residual_is_below(problem, fit, removal_costs(problem, fit.model).min() / 5):
             return False
         room = capacity(problem.shape, problem.ties, squarest_rows(problem.shape, problem.ties))
         return 0.9 * room < fit.rank <= room or is_minimal(problem, fit)  # a full flattening can show nothing
@@ -138,7 +139,7 @@ class _Inquiry:
         starts = racers(problem, fit.rank)
         if starts and self.restarts % (starts + 1) == 0:
             models = race(problem, fit.rank, rng, budget)
-            other = refine(problem, models[0], budget, max_steps=_STEPS)
+            other = refine(problem, models[0], budget, tolerance=TIGHT / 10, max_steps=_STEPS)
             votes = 1 + sum(congruences(other.model, model).min() > _SAME_TERMS for model in models[1:])
             votes += 2 * can_tell_noise(problem, fit.rank)  # to have beaten so many starts counts too
         elif not starts and self.restarts % 2 and (problem.observed is not None or problem.nonnegative):
