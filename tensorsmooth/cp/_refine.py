@@ -20,6 +20,7 @@ LOOSE = 1e-3
 
 _SHORT_STEP = 0.01
 _SWEEP_FLOOR = 1e-16  # below this a sweep's own rounding errors undo its gain
+_CHEAP_STEP = 1e6
 _DIVERGED = 1e3
 _CANCELLING = 10.0
 _LEAST_DAMPING = 1e-14
@@ -66,12 +67,13 @@ def refine(
     # An overcomplete start is often exact already, and only the residual itself can show that.
     expected = goal or (0.0 if model.rank > max(problem.shape) else math.inf)
     point = _evaluate(problem, _feasible(problem, model), expected)
+    is_cheap = math.prod(problem.shape) * model.rank < _CHEAP_STEP  # then even the last digits are worth one
     coverage = row_coverage(point.tangent)
     caution, growth, stationary, is_linear, last_fall = 0.03, 2.0, False, False, math.inf
     for count in budget.steps(max_steps, f"refining rank {model.rank}") if max_steps else ():
         # Rounding is reached once the residual could not turn even the weakest term.
         enough = min(
-            0.01 * problem.rounding_loss if count else problem.exact_loss,
+            0.01 * problem.rounding_loss if count or is_cheap else problem.exact_loss,
             _harmless_loss(problem, point.model),
         )
         is_done = point.loss <= max(goal or 0, enough)
