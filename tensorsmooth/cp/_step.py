@@ -17,7 +17,8 @@ class StepSolver:
     def __init__(self, tangent: Tangent, damping: Array, coverage: Array, accuracy: float) -> None:
         self.tangent, self.accuracy = tangent, accuracy
         self.added, self.row_scales = damping * coverage, coverage**-0.5
-        self.inverse = _approximate_inverse(tangent, damping)
+        # Where JᴴJ is singular, an inverse with less damping than this is lost to rounding.
+        self.inverse = _approximate_inverse(tangent, damping + 1e-9)
 
     def unconstrained(self, descent: Array) -> tuple[Array, float]:
         """The step, and the fall in the loss that the linear model promises for it."""
