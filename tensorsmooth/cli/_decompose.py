@@ -10,6 +10,8 @@ from tensorsmooth.cli._output import print_json
 if TYPE_CHECKING:
     from tensorsmooth.cp import Decomposition
 
+_QUICK_RANK = 200
+_TRUST = ("unique", "condition_number", "component_errors")
 _FLAGS = {
     "columns": "--columns",
     "max_seconds": "--max-seconds",
@@ -47,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="one factor for these modes, counted from 0; repeat for each group",
     )
     add("--max-seconds", type=float, metavar="S", help="stop after this long, with the best model so far")
+    add(
+        "--trust",
+        action="store_true",
+        help=f"check uniqueness and errors above rank {_QUICK_RANK} too (slow)",
+    )
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--out", metavar="OUT", help="save the result as .npz, or export it as .mat or .csv")
     add_plot_option(parser, "the components, their errors and the evidence for the rank")
@@ -57,8 +64,10 @@ def run(arguments: argparse.Namespace) -> int:
         _FLAGS | {"symmetric": "--symmetric-modes" if arguments.symmetric_modes else "--symmetric"}
     ):
         result = _decompose_and_save(arguments)
+    # Computing the trust figures for the report also puts them in the summary.
+    facts = report(result, trust=arguments.trust or result.rank <= _QUICK_RANK)
     if arguments.json:
-        print_json(report(result))
+        print_json(facts)
     else:
         print(in_flags(result.summary(), _FLAGS))
         print(f"Saved to {arguments.out}" if arguments.out else "Use --out to save the factors.")
@@ -105,7 +114,7 @@ def _draw(result: "Decomposition", arguments: argparse.Namespace) -> None:
             plot.singular_values(result, ax=axes[-1])
 
 
-def report(result: "Decomposition") -> dict[str, Any]:
+def report(result: "Decomposition", *, trust: bool = True) -> dict[str, Any]:
     return {
         "shape": result.shape,
         "rank": result.rank,
@@ -115,9 +124,7 @@ def report(result: "Decomposition") -> dict[str, Any]:
         "explained": result.explained,
         "converged": result.converged,
         "status": result.status,
-        "unique": result.unique,
-        "condition_number": result.condition_number,
-        "component_errors": result.component_errors,
+        **{name: getattr(result, name) if trust else None for name in _TRUST},
         "supported": result.supported,
         "rank_choice": result.rank_choice and result.rank_choice.describe(),
         "modes": result.labels and list(result.labels),

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def in_flags(text: str, flags: Mapping[str, str]) -> str:
-    """`text` with each argument that it names replaced by its flag, and each attribute by ``--json``."""
+    """`text` with each argument that it names replaced by its flag, and each attribute by the flag that shows it."""
     for name, flag in flags.items():
         word = re.escape(name)
         text = re.sub(rf"^{word}(?= (?:is|ties) )", flag, text)
@@ -18,7 +18,7 @@ def in_flags(text: str, flags: Mapping[str, str]) -> str:
         if "_" in name:  # not also an ordinary word
             text = re.sub(rf"(?<= ){word}(?!\S)", flag, text)
     text = text.replace("use MomentGaussianMixture(refine=True)", "leave out --no-refine")
-    text = re.sub(r"read `\w+`(?: or `\w+`)?", "use --json", text)
+    text = re.sub(r"read `\w+`(?: or `\w+`)?", "use --trust", text)
     return re.sub(r"`(\w+)` on the result", r'"\1" in the output of --json', text)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -38,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_: print(f"tensorsmooth: warning: {message}", file=sys.stderr)
         try:
             return int(arguments.run(arguments))
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         except (ValueError, TypeError, OSError, MemoryError) as error:
             print(f"tensorsmooth: error: {' '.join(str(error).split())}", file=sys.stderr)
             return 2

@@ -96,3 +96,11 @@ def test_bad_input_is_one_line_and_changes_no_file(capsys, tmp_path, argv, cause
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert cause in printed.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_slow_trust_figures_wait_to_be_asked_for(tmp_path, capsys):
+    np.save(tmp_path / "high.npy", ts.planted((6,) * 7, 201, rng=0).tensor)
+    for flags, unique in (([], None), (["--trust"], True)):
+        assert main(["decompose", str(tmp_path / "high.npy"), "--json", *flags]) == 0
+        printed = json.loads(capsys.readouterr().out)
+        assert (printed["rank"], printed["unique"]) == (201, unique)
