@@ -8,7 +8,7 @@ from typing import Any
 
 
 def in_flags(text: str, flags: Mapping[str, str]) -> str:
-    """`text` with each argument that it names replaced by its flag, and each attribute by the flag that shows it."""
+    """`text` with each argument or attribute that it names replaced by the matching flag."""
     for name, flag in flags.items():
         word = re.escape(name)
         text = re.sub(rf"^{word}(?= (?:is|ties) )", flag, text)
