@@ -93,9 +93,8 @@ def run_pencil(
     choice = RankChoice(True, "the rank of a flattening's slices, at which the fit is exact", spectrum)
     size = min(left.rank, rank or left.rank, *data.slices[0].shape)
     is_noisy = size < len(spectrum) and spectrum[size] > max(1e-11, problem.precision)
-    if (
-        size == len(spectrum) == min(data.slices[0].shape) and len(data.slices) > 2 and not strict
-    ):  # no spare direction shows the noise
+    is_full = size == len(spectrum) == min(data.slices[0].shape)  # no spare direction shows the noise
+    if is_full and len(data.slices) > 2 and not strict:
         is_noisy = not commute(data.slices, left.basis, max(1e-4, 1e4 * problem.precision), rng)
     if size == 0 or (is_noisy and not strict):
         return None, choice

@@ -118,14 +118,15 @@ def _subspace_reach(shape: Sequence[int], ties: Groups, sides: Groups) -> int:
 
 
 @functools.lru_cache(maxsize=256)
-def squarest_rows(shape: tuple[int, ...], ties: Groups) -> tuple[int, ...]:
-    """The modes of the shorter side of the matrix flattening that can have the largest rank."""
+def squarest_sides(shape: tuple[int, ...], ties: Groups) -> Groups:
+    """The two sides, shorter first, of the matrix flattening that can have the largest rank."""
 
     def merit(sides: Groups) -> tuple[int, int]:
         rows, columns = (capacity(shape, ties, side) for side in sides)
         return min(rows, columns), columns
 
-    return sum(ties_within(max(_groupings(shape, 2), key=merit)[0], ties), ())
+    rows, columns = max(_groupings(shape, 2), key=merit)
+    return sum(ties_within(rows, ties), ()), columns
 
 
 def _groupings(shape: Sequence[int], count: int) -> Iterator[Groups]:

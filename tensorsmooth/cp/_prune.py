@@ -9,14 +9,13 @@ from tensorsmooth._base.arrays import adjoint, cast, conj, eye_like
 from tensorsmooth._base.linalg import cholesky
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._elimination import redundant_term, visible_norms
-from tensorsmooth.cp._plan import capacity, squarest_rows
+from tensorsmooth.cp._plan import capacity, squarest_sides
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._repair import dropped, is_exact, noise_level, noise_weight, removal_costs
 from tensorsmooth.cp._search import fit_afresh
 from tensorsmooth.cp._spectrum import spectrum_of
 from tensorsmooth.cp._terms import select, term_gram
-from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
 CLOSE = 1e-13
@@ -57,9 +56,8 @@ def _reductions(
         yield dropped(problem, model, model.rank, below=30 * idle[-1])
     if weakest < level:
         yield dropped(problem, model, model.rank, below=level)
-    if (
-        level <= weakest < (100 if exact else 3) * level
-    ):  # all modes together may make up for it, where one alone cannot
+    # All modes together may make up for a term, where one alone cannot.
+    if level <= weakest < (100 if exact else 3) * level:
         yield dropped(problem, model, 1)
     if (term := _hiding_term(problem, model)) is not None:
         yield select(model, np.delete(np.arange(model.rank), term))
@@ -90,8 +88,7 @@ def is_minimal(problem: Problem, fit: Fit) -> bool:
         is_exact(problem, fit) or _hiding_term(problem, fit.model) is not None
     ):
         return False  # the flattening counts missing entries too
-    rows = squarest_rows(problem.shape, problem.ties)
-    sides = rows, other_modes(rows, len(problem.shape))
+    sides = squarest_sides(problem.shape, problem.ties)
     left, right = (term_gram([fit.model.factors[mode] for mode in side]) for side in sides)
     edge = noise_level(problem, fit) * sum(math.sqrt(capacity(problem.shape, problem.ties, s)) for s in sides)
     least = max(4 * edge**2, 1e-13 * problem.energy) / problem.observed_fraction

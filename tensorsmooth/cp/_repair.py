@@ -10,7 +10,7 @@ from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._compress import leading_basis
 from tensorsmooth.cp._elimination import term_costs, without_weakest
-from tensorsmooth.cp._plan import squarest_rows
+from tensorsmooth.cp._plan import squarest_sides
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._search import weighted
@@ -69,7 +69,7 @@ def residual_is_below(problem: Problem, fit: Fit, weight: float) -> bool:
     """Whether no rank-one term in the residual can reach `weight`: its norm, or a flattening's, is less."""
     if math.sqrt(fit.loss) < weight:
         return True
-    rows = squarest_rows(problem.shape, problem.ties)
+    rows, _ = squarest_sides(problem.shape, problem.ties)
     size = math.prod(problem.shape[mode] for mode in rows)
     if fit.loss > size * weight**2 or size > 4 * fit.rank:  # it cannot hold, or costs more than it saves
         return False

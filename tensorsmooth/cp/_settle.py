@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import to_host
 from tensorsmooth.cp._budget import Budget
-from tensorsmooth.cp._plan import capacity, squarest_rows
+from tensorsmooth.cp._plan import capacity, squarest_sides
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._prune import is_minimal, pruned
 from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, refine
@@ -130,7 +130,7 @@ class _Inquiry:
             return True  # no other term can explain as much
         if not residual_is_below(problem, fit, removal_costs(problem, fit.model).min() / 5):
             return False
-        room = capacity(problem.shape, problem.ties, squarest_rows(problem.shape, problem.ties))
+        room = capacity(problem.shape, problem.ties, squarest_sides(problem.shape, problem.ties)[0])
         return 0.9 * room < fit.rank <= room or is_minimal(problem, fit)  # a full flattening can show nothing
 
     def _restart(self) -> None:

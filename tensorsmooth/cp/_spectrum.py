@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
-from tensorsmooth.cp._plan import squarest_rows
+from tensorsmooth.cp._plan import squarest_sides
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._search import filled, packed_flattening
-from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import symmetrised
 
@@ -42,8 +41,7 @@ class Spectrum:
 
 def spectrum_of(problem: Problem, guess: Model | None = None) -> Spectrum:
     """That of the squarest flattening, with missing entries filled from `guess`."""
-    rows = squarest_rows(problem.shape, problem.ties)
-    sides = rows, other_modes(rows, len(problem.shape))
+    sides = squarest_sides(problem.shape, problem.ties)
     tensor = filled(problem, guess).load()
     tensor = tensor if problem.is_symmetric else symmetrised(tensor, problem.ties)
     return read_spectrum(packed_flattening(tensor, sides, problem.ties), problem.precision)
