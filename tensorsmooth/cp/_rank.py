@@ -71,7 +71,8 @@ def _find(
     if budget.expired:
         return verdict, RankChoice(False, "as far as the search came in time", spectrum.values)
     reason = f"the least found that leaves only {'rounding' if verdict.status == 'exact' else 'noise'}"
-    doubt = _doubt(problem, verdict.fit, rng)
+    is_settled = verdict.status not in ("unconfirmed", "degenerate")
+    doubt = _doubt(problem, verdict.fit, rng) if is_settled else "the fit is not confirmed"
     return verdict, RankChoice(not doubt, f"{reason}, but {doubt}" if doubt else reason, spectrum.values)
 
 

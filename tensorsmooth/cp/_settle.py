@@ -103,7 +103,7 @@ class _Inquiry:
         strong = significant(problem, lean, terms)
         if strong.rank == 0 and margin > CLEAR:
             is_white = can_tell_noise(problem, lean.rank)
-            if lean.rank == fit.rank and is_white:
+            if lean.rank == fit.rank and is_white and not self._may_be_misplaced():
                 return self._verdict(lean, "optimal")
             # Among nearly parallel terms, the others bend to hide a missing one from the residual.
             apart = removal_costs(problem, lean.model) > 0.5 * np.abs(to_host(lean.model.weights))
@@ -132,6 +132,14 @@ class _Inquiry:
             return False
         room = capacity(problem.shape, problem.ties, squarest_sides(problem.shape, problem.ties)[0])
         return 0.9 * room < fit.rank <= room or is_minimal(problem, fit)  # a full flattening can show nothing
+
+    def _may_be_misplaced(self) -> bool:
+        """Whether a tied term is too weak for the flattening to show, so that it could sit elsewhere.
+
+        Its cost does not tell, since only the weights make up for it there. Other starts must then agree.
+        """
+        is_all_tied = all(len(group) > 1 for group in self.problem.ties)
+        return is_all_tied and not is_minimal(self.problem, self.fit)
 
     def _restart(self) -> None:
         """Fit again from new starts, and keep the better fit or count the agreement."""

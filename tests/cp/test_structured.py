@@ -93,3 +93,10 @@ def test_separate_observed_blocks_are_fitted():
     result = ts.decompose(TENSOR, 3, mask=mask)
     assert result.relative_error < 1e-10 or not result.converged
     assert result.unique is not True
+
+
+def test_a_faint_symmetric_term_is_found_or_the_fit_is_not_converged():
+    signs = [1, -1, 1, 1, 1, 1, 1, 1, -1, 1, -1, -1]
+    tensor, truth = ts.planted((4,) * 6, 12, symmetric=True, noise=1e-6, weights=signs, rng=24)
+    result = ts.decompose(tensor, 12, symmetric=True)
+    assert ts.match(truth, result).max_error < 0.1 or not result.converged
