@@ -24,6 +24,8 @@ _GRAM_RESOLUTION = 1e-6
 _MOST_LABELLINGS = 3**7
 
 Modes = tuple[int, ...]
+Doubt = Callable[[Modes, int], float]
+"""The σ_min that errors could give to k dependent unit columns of a group of modes."""
 
 
 class Certificate(NamedTuple):
@@ -32,9 +34,7 @@ class Certificate(NamedTuple):
     margin: float
 
 
-def kruskal_certificate(
-    factors: Sequence[np.ndarray], ties: Groups, doubt: Callable[[Modes, int], float]
-) -> Certificate | None:
+def kruskal_certificate(factors: Sequence[np.ndarray], ties: Groups, doubt: Doubt) -> Certificate | None:
     """A flattening that meets the condition, if a bounded search finds one.
 
     Any k unit columns of a group of modes count as independent if their σ_min is above ``doubt(modes, k)``.
@@ -92,14 +92,21 @@ def _limit(shape: Sequence[int], ties: Groups, rank: int, modes: Modes) -> int:
     return min(rank, distinct_entries(shape, ties_within(modes, ties)))
 
 
-@functools.lru_cache(maxsize=16)
-def _flattenings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups]:
-    """Groupings with room for the condition, the most promising first, each with its largest group first."""
-    order = len(shape)
+def three_way_splits(order: int) -> list[Groups]:
+    """The ways to put the modes into three groups, which may be empty; a fixed sample if there are many."""
     if 3**order <= _MOST_LABELLINGS:
         labellings = np.array(list(itertools.product(range(3), repeat=order)))
     else:
         labellings = np.random.default_rng(0).integers(3, size=(_MOST_LABELLINGS, order))
+    return [
+        tuple(tuple(m for m in range(order) if row[m] == label) for label in range(3))
+        for row in labellings.tolist()
+    ]
+
+
+@functools.lru_cache(maxsize=16)
+def _flattenings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups]:
+    """Groupings with room for the condition, the most promising first, each with its largest group first."""
 
     @functools.cache
     def room(modes: Modes) -> int:
@@ -108,11 +115,6 @@ def _flattenings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups
     def merit(groups: Groups) -> tuple[int, ...]:
         return min(room(groups[1]), 2 * rank), room(groups[2])
 
-    splits = (
-        sorted(
-            (tuple(m for m in range(order) if row[m] == label) for label in range(3)), key=room, reverse=True
-        )
-        for row in labellings.tolist()
-    )
+    splits = (sorted(split, key=room, reverse=True) for split in three_way_splits(len(shape)))
     roomy = (s for s in splits if room(s[2]) > 1 and sum(min(rank, room(g)) for g in s) >= 2 * rank + 2)
     return sorted(dict.fromkeys(map(tuple, roomy)), key=merit, reverse=True)

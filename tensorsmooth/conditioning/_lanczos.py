@@ -1,6 +1,7 @@
-"""The largest singular value of each matrix in a stack."""
+"""The largest singular value of each matrix in a stack, or eigenvalue of an operator."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -44,6 +45,22 @@ def squared_norms(stack: Array, weights: Array | None = None, *, tolerance: floa
             next_check += max(2, step // 3)
     values[unsettled] = _dense_squared_norms(take(stack * scales.mT, unsettled, 0))
     return values
+
+
+def largest_eigenvalue(apply: Callable[[np.ndarray], np.ndarray], size: int, *, tolerance: float) -> float:
+    """That of a positive definite operator on host vectors, to a relative residual of `tolerance`."""
+    start = solver_generator(0).standard_normal(size)
+    vector, previous, alphas, betas = start / np.linalg.norm(start), np.zeros(size), [], [0.0]
+    for _ in range(size):
+        image = apply(vector) - betas[-1] * previous
+        alphas.append(np.vdot(vector, image).real)
+        image -= alphas[-1] * vector
+        betas.append(float(np.linalg.norm(image)))
+        (value,), (residual,) = _top_ritz_values(np.array([alphas]), np.array([betas[1:]]))
+        if residual <= tolerance * value:
+            break
+        previous, vector = vector, image / betas[-1]
+    return float(value)
 
 
 def _dense_squared_norms(stack: Array) -> np.ndarray:

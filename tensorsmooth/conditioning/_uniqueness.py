@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,19 +12,27 @@ import numpy as np
 from tensorsmooth._base.arrays import adjoint, epsilon, to_host
 from tensorsmooth._base.linalg import column_norms
 from tensorsmooth._base.results import Result, format_summary
+from tensorsmooth.conditioning._compound import (
+    LARGEST_RANK,
+    compound_certificate,
+    compound_work,
+    roomy_groupings,
+)
 from tensorsmooth.conditioning._independence import leave_one_out_distances
-from tensorsmooth.conditioning._kruskal import Certificate, Modes, kruskal_certificate
+from tensorsmooth.conditioning._kruskal import Certificate, Doubt, Modes, kruskal_certificate
+from tensorsmooth.conditioning._terms import Terms
 from tensorsmooth.conditioning._units import unit_terms
-from tensorsmooth.multilinear._flatten import Groups, other_modes
+from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import as_model
 from tensorsmooth.multilinear._symmetry import distinct_entries, tie_of_mode, untied
 from tensorsmooth.multilinear._tangent import parameter_count
 
-_DEVIATIONS = 4
-"""Noise in n dimensions is taken to stay within √n plus this many deviations."""
 _WIDEST_PARALLEL = 0.3
 _MOST_PAIRS = 10**4
 _STRIP = 128
+_QUICK_RANK = 300
+_QUICK_WORK = 8e9
+"""The operations in one real factorisation for the compound-matrix condition at rank 76."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +47,8 @@ class Uniqueness(Result):
         What was found, in words.
     margin
         Where `unique` is True, the least σ_min over the sets of unit columns that the condition needs to be
-        independent, from 0 to 1. Otherwise 0.
+        independent, from 0 to 1. Otherwise 0. For the compound matrices it is that of the factors with their
+        larger singular values levelled, less the share that errors could account for.
     """
 
     unique: bool | None
@@ -55,30 +64,7 @@ class Uniqueness(Result):
         return format_summary("Uniqueness", {"unique": self.describe()})
 
 
-@dataclass(frozen=True)
-class Terms:
-    """Unit factors and the weights' magnitudes, on the host, and what is uncertain about their sum."""
-
-    sizes: np.ndarray
-    factors: Sequence[np.ndarray]
-    ties: Groups
-    precision: float
-    noise: float = 0.0
-    """The deviation of each entry."""
-    misfit: float = 0.0
-    """The norm of an error that may point anywhere."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(factor.shape[0] for factor in self.factors)
-
-    @property
-    def resolution(self) -> float:
-        """An angle that is zero to working precision."""
-        return self.precision ** (2 / 3)
-
-    def noise_reach(self, dimensions: int) -> float:
-        return self.noise * (math.sqrt(dimensions) + _DEVIATIONS)
+_TOO_SLOW = Uniqueness(None, "only a slow check could decide")
 
 
 class Pair(NamedTuple):
@@ -91,9 +77,12 @@ class Pair(NamedTuple):
 def uniqueness(model: Any) -> Uniqueness:
     """Decide whether no other sum of as many rank-one terms gives the same tensor.
 
-    Jennrich's condition or Kruskal's, on some flattening, proves it. Two terms that are parallel in all modes
+    Jennrich's condition or Kruskal's, on some flattening, proves it. So does the compound-matrix condition:
+    one factor has independent columns, and so has the Khatri-Rao product of the second compound matrices of
+    the other two (De Lathauwer 2006; Jiang and Sidiropoulos 2004). Two terms that are parallel in all modes
     but two, a dependent Khatri-Rao product of all factors but one, or more parameters than entries disprove
-    it. The cost is O(l r³), and at most about a second more for Kruskal's subsets of columns.
+    it. The cost is O(l r³), and at most about a second more for Kruskal's subsets of columns. The compound
+    matrices are tried last, at O(r⁶), and only up to rank 130.
 
     Parameters
     ----------
@@ -113,6 +102,17 @@ def uniqueness(model: Any) -> Uniqueness:
 
 
 def judge(terms: Terms) -> Uniqueness:
+    return _judge(terms, _by_compounds)
+
+
+def is_quick_to_judge(terms: Terms) -> bool:
+    """Whether `judge` needs no large factorisation. Where one is possible, it runs the cheap checks."""
+    if len(terms.sizes) > _QUICK_RANK:
+        return False
+    return compound_work(terms) <= _QUICK_WORK or _judge(terms, lambda *_: _TOO_SLOW) is not _TOO_SLOW
+
+
+def _judge(terms: Terms, last_resort: Callable[[Terms, Doubt], Uniqueness]) -> Uniqueness:
     shape, rank = terms.shape, len(terms.sizes)
     if not terms.sizes.all():
         return Uniqueness(False, f"component {terms.sizes.argmin()} is zero")
@@ -144,8 +144,22 @@ def judge(terms: Terms) -> Uniqueness:
 
     certificate = kruskal_certificate(terms.factors, terms.ties, doubt)
     if certificate is None:
-        return Uniqueness(None, "neither Jennrich's condition nor Kruskal's could be confirmed")
+        return last_resort(terms, doubt)
     return Uniqueness(True, _in_words(certificate, rank), certificate.margin)
+
+
+def _by_compounds(terms: Terms, doubt: Doubt) -> Uniqueness:
+    if (certificate := compound_certificate(terms, doubt)) is not None:
+        groups, margin = certificate
+        return Uniqueness(True, f"the compound-matrix condition holds on modes {groups}", margin)
+    rank, found = len(terms.sizes), "neither Jennrich's condition nor Kruskal's could be confirmed"
+    if not roomy_groupings(terms.shape, terms.ties, rank):
+        return Uniqueness(None, found)
+    if rank > LARGEST_RANK:
+        return Uniqueness(
+            None, f"{found}, and the compound-matrix one is not tried above rank {LARGEST_RANK}"
+        )
+    return Uniqueness(None, f"{found}, nor the compound-matrix one")
 
 
 def _in_words(certificate: Certificate, rank: int) -> str:

@@ -1,10 +1,16 @@
+import dataclasses
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import tensorsmooth as ts
 from tensorsmooth.conditioning import uniqueness
+from tensorsmooth.conditioning._compound import _margin, compound_gram, compound_room, error_gram
+from tensorsmooth.conditioning._terms import Terms
+from tensorsmooth.conditioning._uniqueness import is_quick_to_judge, judge
+from tensorsmooth.multilinear._symmetry import as_ties
 
 
 def model(shape, rank, **options):
@@ -114,3 +120,180 @@ def test_a_parallel_pair_is_found_among_many_components():
     factors = [rng.standard_normal((size, 300)) for size in (300, 300, 5)]
     factors[2][:, 290] = factors[2][:, 150]
     assert "components 150 and 290 are parallel in mode 2" in uniqueness((None, factors)).condition
+
+
+def compound(matrix):
+    """All 2 x 2 minors, with pairs of rows and of columns in lexicographic order."""
+    (p, q), (i, j) = (np.triu_indices(size, 1) for size in matrix.shape)
+    return matrix[p][:, i] * matrix[q][:, j] - matrix[p][:, j] * matrix[q][:, i]
+
+
+def product(*matrices):
+    rows = itertools.product(*matrices)
+    return np.array([np.prod(row, axis=0) for row in rows])
+
+
+def gram(matrix):
+    return matrix.conj().T @ matrix
+
+
+def terms(shape, rank, symmetric=False, **options):
+    weights, factors = model(shape, rank, symmetric=symmetric, **options)
+    return Terms(np.abs(weights), factors, as_ties(symmetric, shape), np.finfo(float).eps)
+
+
+def assert_unique_by_compounds(found):
+    assert found.unique is True
+    assert "compound-matrix condition holds" in found.condition
+    assert 0 < found.margin <= 1
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_the_gram_matrix_and_margin_are_those_of_the_compound_matrices(dtype):
+    a, b = model((7, 8), 30, dtype=dtype).factors  # 435 pairs, which fill several panels
+    explicit, pairs = product(compound(a), compound(b)), np.array(np.triu_indices(30, 1))
+    block = compound_gram(gram(a), gram(b), pairs, pairs[:, 5:40])
+    np.testing.assert_allclose(block, gram(explicit)[:, 5:40], atol=1e-14)
+    least = np.linalg.svd(explicit, compute_uv=False)[-1]
+    assert _margin(gram(a), gram(b), np.zeros((30, 30))) == pytest.approx(least, rel=0.02)
+
+
+def test_the_error_form_is_the_squared_norm_that_it_stands_for():
+    root, k, x = model((5, 9, 5), 5, dtype=np.complex128).factors
+    x, pairs = np.triu(x, 1) + np.triu(x, 1).T, np.array(np.triu_indices(5, 1))
+    form = x[*pairs].conj() @ error_gram(gram(root), gram(k), pairs, pairs) @ x[*pairs]
+    assert form == pytest.approx(np.linalg.norm(root @ x @ k.T) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "symmetric", "first", "second"),
+    [
+        ((3, 4), False, (0,), (1,)),
+        ((4, 4), True, (0,), (1,)),
+        ((3, 3, 3), True, (0, 1), (2,)),
+        ((3, 3, 3, 3), True, (0, 1), (2, 3)),
+        ((3, 3, 3), [(0, 1)], (0, 1), (2,)),
+    ],
+)
+def test_the_room_is_the_rank_that_many_columns_reach(shape, symmetric, first, second):
+    given = terms(shape, 20, symmetric)
+    a, b = (product(*(given.factors[mode] for mode in modes)) for modes in (first, second))
+    reached = np.linalg.matrix_rank(product(compound(a), compound(b)))
+    assert compound_room(shape, given.ties, first, second) == reached
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank", "options"),
+    [
+        ((10, 10, 60), 60, {}),
+        ((10, 70, 10), 64, {}),
+        ((3, 4, 100), 6, {}),
+        ((12,) * 4, 90, {"base": "equal", "rho": 0.5}),
+        ((10, 10, 60), 60, {"base": "equal", "rho": 0.01}),
+        ((10, 10, 60), 60, {"dtype": np.float32}),
+        ((6, 7, 5, 6), 25, {"dtype": np.complex128}),
+        ((2, 3, 5, 1, 4, 5), 17, {}),
+    ],
+)
+def test_compound_matrices_prove_ranks_beyond_kruskals(shape, rank, options):
+    assert_unique_by_compounds(uniqueness(model(shape, rank, **options)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank", "options"),
+    [
+        ((10, 10, 60), 60, {}),
+        ((12,) * 4, 90, {}),
+        ((9, 10, 60), 50, {"noise": 1e-4}),
+        ((6,) * 4, 18, {"base": "equal", "rho": 0.5, "noise": 1e-6}),
+        ((6,) * 4, 18, {"dtype": np.complex128, "noise": 1e-4}),
+        ((6,) * 4, 14, {"symmetric": True, "weights": [1, -1] * 7}),
+    ],
+)
+def test_fitted_models_are_unique_by_compound_matrices(shape, rank, options):
+    result = ts.decompose(ts.planted(shape, rank, rng=0, **options).tensor, rank)
+    assert result.unique is True
+    assert_unique_by_compounds(result.uniqueness)
+
+
+def test_symmetry_lowers_the_rank_that_compound_matrices_reach():
+    assert_unique_by_compounds(judge(terms((6,) * 4, 15, symmetric=True)))  # 105 pairs in 105 dimensions
+    assert_unique_by_compounds(judge(terms((6,) * 4, 16)))
+    assert judge(terms((6,) * 4, 16, symmetric=True)).unique is None
+    assert uniqueness(model((6,) * 4, 16, symmetric=True)).unique is None
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank"), [((3, 4, 100), 7), ((3, 4, 100), 8), ((3, 3, 5), 5), ((4,) * 3, 6)]
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+def test_ranks_that_are_not_identifiable_are_never_unique(shape, rank, dtype):
+    assert uniqueness(model(shape, rank, dtype=dtype)).unique is not True
+
+
+def with_a_mixable_block(size, count, seed, dtype=np.float64, **options):
+    """The first terms span a size x size x count tensor: 2, 3 has a continuum of solutions, 3, 5 has six."""
+    weights, factors = ts.planted((7, 7, 30), 15, dtype=dtype, rng=seed, **options).model
+    for factor in factors[:2]:
+        factor[:, :count] = factor[:, :size] @ factor[:size, :count]
+        factor /= np.linalg.norm(factor, axis=0)
+    return ts.Model(weights, factors)
+
+
+@pytest.mark.parametrize("block", [(2, 3), (3, 5)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+@pytest.mark.parametrize("options", [{}, {"base": "equal", "rho": 0.05}])
+def test_a_block_with_other_decompositions_is_never_unique(block, dtype, options):
+    for seed in range(5):
+        assert uniqueness(with_a_mixable_block(*block, seed, dtype, **options)).unique is not True
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("block", [(2, 3), (3, 5)])
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_noise_does_not_make_such_a_block_look_unique(block, dtype):
+    tensor = with_a_mixable_block(*block, 1, dtype).to_tensor()
+    noise = np.random.default_rng(0).standard_normal(tensor.shape)
+    result = ts.decompose(tensor + 1e-4 * noise, 15)
+    assert_unique_by_compounds(uniqueness(tuple(result)))  # taken as exact, the fit is unique
+    assert result.unique is None
+    assert "nor the compound-matrix one" in result.uniqueness.condition
+
+
+@pytest.mark.parametrize("error", ["noise", "misfit"])
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_errors_use_up_the_margin_at_any_scale(error, scale):
+    exact = terms((6, 6, 40), 20)
+    none, small, large = (
+        judge(dataclasses.replace(exact, sizes=exact.sizes * scale, **{error: size * scale}))
+        for size in (0, 1e-5, 3e-2)
+    )
+    assert 0 < small.margin < none.margin
+    assert large.unique is None
+
+
+@pytest.mark.parametrize(("shape", "rank", "is_too_large"), [((12,) * 4, 94, False), ((15,) * 4, 131, True)])
+def test_without_room_or_past_the_size_limit_nothing_large_is_allocated(shape, rank, is_too_large):
+    given = terms(shape, rank)
+    tracemalloc.start()
+    found = judge(given)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e7
+    assert found.unique is None
+    assert ("not tried above rank 130" in found.condition) is is_too_large
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank", "is_quick"),
+    [
+        ((10, 10, 60), 60, True),
+        ((12,) * 4, 90, False),
+        ((12,) * 4, 100, True),
+        ((15,) * 4, 131, True),
+        ((100, 100, 100), 100, True),  # Jennrich's condition decides first
+        ((20,) * 5, 301, False),
+    ],
+)
+def test_only_a_large_factorisation_or_rank_makes_the_check_slow(shape, rank, is_quick):
+    assert is_quick_to_judge(terms(shape, rank)) is is_quick
