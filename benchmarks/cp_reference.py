@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 import tensorsmooth as ts
-from benchmarks.cp_refined import refined
+from tensorsmooth.cp._budget import budgeted
+from tensorsmooth.cp._prepare import prepare
+from tensorsmooth.cp._refine import refine
 
 
 class Reference(NamedTuple):
@@ -26,6 +28,13 @@ def fit_from_truth(tensor, truth, *, symmetric=False, nonnegative=False) -> Refe
     models.append(truth if symmetric else coordinate_descent(tensor, truth, nonnegative))
     best = min(models, key=lambda model: relative_residual(tensor, model))
     return Reference(ts.match(truth, best).max_error, relative_residual(tensor, best))
+
+
+def refined(tensor, model, symmetric, nonnegative) -> ts.Model:
+    """The package's refiner alone, with no search around it."""
+    problem = prepare(tensor, np.random.default_rng(0), symmetric=symmetric, nonnegative=nonnegative)
+    with budgeted("reference", None, False) as budget:
+        return refine(problem, model, budget, tolerance=1e-10, max_steps=200).model
 
 
 def relative_residual(tensor, model) -> float:

@@ -10,17 +10,19 @@ from tensorsmooth._base.results import plural
 from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
-from tensorsmooth.cp._problem import prepare
+from tensorsmooth.cp._prepare import as_start, prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity
-from tensorsmooth.cp._routes import solve, untied_if_better
+from tensorsmooth.cp._solve import solve, untied_if_better
 
 _SMALL_ENTRIES = 60_000
+"""Products this small gain nothing from threads, and stall when another program holds a core."""
 
 
 def decompose(
     tensor: Any,
     rank: int | None = None,
     *,
+    init: Any = None,
     symmetric: Any = None,
     nonnegative: bool = False,
     mask: Any = None,
@@ -31,8 +33,8 @@ def decompose(
 ) -> Decomposition:
     """Write a tensor as Σ wᵢ aᵢ ⊗ bᵢ ⊗ ..., with as few terms as it needs or as many as `rank`.
 
-    Exact data goes through Jennrich's algorithm on a flattening. Other data goes through a search of a
-    whitened flattening and Gauss-Newton to the least-squares optimum, which is then checked and repaired.
+    Exact data goes through Jennrich's algorithm on a flattening. Other data goes through a search of the
+    scaled tensor and Gauss-Newton to the least-squares optimum, which is then checked and repaired.
     The rank may far exceed the dimensions.
 
     Parameters
@@ -42,6 +44,9 @@ def decompose(
         PyTorch tensor, a Dask array or a `LabelledTensor`. NaN marks a missing entry. It is never changed.
     rank
         The number of components. By default it is found; `rank_choice` on the result gives the evidence.
+    init
+        A pair ``(weights, factors)`` to start from, at any scale. With fewer terms than `rank` the rest are
+        added, and with more the weakest are dropped. With no `rank`, the search for the rank starts here.
     symmetric
         True ties all modes to one factor, groups like ``[(0, 1)]`` tie some, and False none. By default,
         modes in which the tensor is exactly symmetric are tied.
@@ -80,23 +85,21 @@ def decompose(
     if quick and rank is None:
         raise ValueError("quick=True skips the checks that find the rank; give a rank, or leave quick out")
     generator = solver_generator(rng)
-    remarks: tuple[str, ...] = ()
     with budgeted("decompose", max_seconds, progress, brief=quick) as budget:
         problem = prepare(
             tensor, generator, rank=rank, symmetric=symmetric, nonnegative=nonnegative, mask=mask
         )
         rank = None if rank is None else int(rank)
-        if problem.energy == 0:
-            result = zero_decomposition(problem)
+        start = None if init is None else as_start(problem, init, "init")
+        if problem.data.energy == 0:
+            result, remarks = zero_decomposition(problem), []
         else:
-            # Small products gain nothing from threads, and stall when another program holds a core.
             with one_blas_thread() if math.prod(problem.shape) <= _SMALL_ENTRIES else nullcontext():
-                outcome = solve(problem, rank, generator, budget)
+                solution = solve(problem, rank, start, generator, budget)
                 if symmetric is None:
-                    problem, outcome = untied_if_better(problem, outcome, rank, generator, budget)
-            status = "timed out" if budget.expired and outcome.status != "exact" else outcome.status
-            result = finish(problem, outcome.fit, status, outcome.route, outcome.choice)
-            remarks = outcome.remarks
+                    solution = untied_if_better(solution, rank, start, generator, budget)
+            result = finish(solution.problem, solution.fit, solution.evidence, solution.choice)
+            remarks = solution.remarks
     for message in (*remarks, *_warnings(result, rank)):
         warnings.warn(message, stacklevel=2)
     return result

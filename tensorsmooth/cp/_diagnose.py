@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import epsilon, is_complex, like, single, to_host
+from tensorsmooth._base.arrays import epsilon, to_host
 from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import solver_generator
-from tensorsmooth.conditioning._units import unit_terms
 from tensorsmooth.cp._budget import Budget, budgeted
-from tensorsmooth.cp._finish import zero_decomposition
+from tensorsmooth.cp._constraints import FREE
+from tensorsmooth.cp._finish import as_result, zero_decomposition
 from tensorsmooth.cp._misfit import misfit
-from tensorsmooth.cp._problem import Problem, prepare
-from tensorsmooth.cp._refine import Fit, refine
-from tensorsmooth.cp._repair import noise_level, noise_weight, removal_costs, residual_terms, significant
+from tensorsmooth.cp._prepare import as_start, prepare
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import Fit, Stop, refine
 from tensorsmooth.cp._result import Decomposition
+from tensorsmooth.cp._search.evidence import Evidence, weigh
+from tensorsmooth.cp._search.noise import further_terms
 from tensorsmooth.cp._terms import normalised
 from tensorsmooth.multilinear._flatten import Groups
-from tensorsmooth.multilinear._model import Model, as_model
+from tensorsmooth.multilinear._model import as_model
 from tensorsmooth.multilinear._symmetry import distinct_entries
 
 _STEPS = 50
@@ -61,54 +63,31 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
     problem = prepare(
         tensor, rng, rank=given.rank or None, symmetric=None, nonnegative=nonnegative, mask=mask
     )
-    _require_comparable(problem, given)
-    if problem.energy == 0:
+    weights, factors = as_start(problem, given, "model")
+    if problem.is_constrained and any(
+        (to_host(array) < 0).any() for array in (given.weights, *given.factors)
+    ):
+        raise ValueError("nonnegative is True, but model has negative entries; leave the option out")
+    if problem.data.energy == 0:
+        if given.rank > 0:
+            raise ValueError(
+                "tensor is zero, so it has no components; give the tensor that model was fitted to"
+            )
         return zero_decomposition(problem)
-    precision = max(problem.precision, *(epsilon(factor) for factor in given.factors))
-    weights, factors = unit_terms(given, "model")
+    precision = max(problem.data.precision, *(epsilon(factor) for factor in given.factors))
     ties = _shared_ties(problem.ties, [to_host(factor) for factor in factors], precision)
     # Symmetric noise pulls an untied model harder than its deviation suggests.
     pull = math.sqrt(distinct_entries(problem.shape, ties) / distinct_entries(problem.shape, problem.ties))
-    problem = replace(problem, ties=ties, precision=precision)
-    scale, prototype = problem.tensor.scale, problem.tensor.prototype
-    with np.errstate(over="ignore"):
-        weights = weights * scale
-    if not np.abs(weights).max(initial=0) < 1e100:
-        raise ValueError("model is larger than tensor by far; give the tensor that it was fitted to")
-    units = normalised([like(to_host(f).copy(), prototype) for f in factors], ties, like(weights, prototype))
+    problem = replace(problem, ties=ties, data=replace(problem.data, precision=precision))
+    units = normalised(factors, ties, weights)
     with budgeted("diagnose", None, None) as budget:
-        start = refine(replace(problem, nonnegative=False), units, budget, max_steps=0)
-        best = refine(problem, units, budget, max_steps=_STEPS)
-        status, unexplained, supported = _verdict(problem, start, best, rng, budget)
-    narrow = single if precision > 1e-10 and scale == 1 else lambda array: array
-    return Decomposition(
-        weights=narrow(units.weights / scale),
-        factors=[narrow(factor) for factor in units.factors],
-        relative_error=math.sqrt(start.loss / problem.energy),
-        status=status,
-        route="given",
-        noise_level=pull * noise_level(problem, best) / scale,
-        supported=supported,
-        ties=ties,
-        nonnegative=problem.nonnegative,
-        observed=None if problem.observed is None else problem.observed != 0,
-        labels=problem.labels,
-        misfit=unexplained / scale,
-    )
-
-
-def _require_comparable(problem: Problem, model: Model) -> None:
-    if model.shape != problem.shape:
-        raise ValueError(
-            f"model has shape {model.shape} and tensor {problem.shape}; give one factor of shape (size, "
-            "rank) for each mode, in the tensor's order"
+        fit = refine(replace(problem, constraints=(FREE,) * len(factors)), units, budget, max_steps=0)
+        evidence, unexplained = _weighed(
+            problem, fit, refine(problem, units, budget, max_steps=_STEPS), rng, budget
         )
-    if any(map(is_complex, (model.weights, *model.factors))) and not is_complex(problem.tensor.prototype):
-        raise ValueError("model is complex and tensor is real; convert tensor to a complex type")
-    if problem.nonnegative and any((to_host(array) < 0).any() for array in (model.weights, *model.factors)):
-        raise ValueError("nonnegative is True, but model has negative entries; leave the option out")
-    if model.rank > 0 and problem.energy == 0:
-        raise ValueError("tensor is zero, so it has no components; give the tensor that model was fitted to")
+    evidence = replace(evidence, noise_level=pull * evidence.noise_level)
+    is_single = precision > 1e-10 and problem.data.scale == 1
+    return as_result(problem, replace(fit, route=("given",)), evidence, unexplained, is_single=is_single)
 
 
 def _shared_ties(ties: Groups, factors: list[np.ndarray], precision: float) -> Groups:
@@ -123,24 +102,27 @@ def _shared_ties(ties: Groups, factors: list[np.ndarray], precision: float) -> G
     return tuple(sorted(groups if is_partition else ((mode,) for mode in range(len(factors)))))
 
 
-def _verdict(
-    problem: Problem, start: Fit, best: Fit, rng: np.random.Generator, budget: Budget
-) -> tuple[str, float, np.ndarray]:
-    """The status, the misfit and the supported terms of `start`, which refining turned into `best`."""
-    if start.rank == 0:
-        return "unrefined", math.sqrt(start.loss), np.ones(0, dtype=bool)
-    if start.loss <= problem.exact_loss and not start.degenerate:
-        return "exact", math.sqrt(start.loss), to_host(start.model.weights) != 0
-    supported = removal_costs(problem, start.model) > noise_weight(problem, best)
-    if not best.stationary:
-        return "degenerate" if best.degenerate else "unrefined", math.sqrt(start.loss), supported
-    pattern = misfit(problem, best, "optimal") if best.loss > problem.rounding_loss else 0.0
-    if best.loss > problem.rounding_loss and not problem.tensor.is_large:
-        missed = significant(problem, best, residual_terms(problem, best, 4, rng, budget))
-        pattern = max(pattern, min(norm(missed.weights), math.sqrt(best.loss)))
-    shortfall = math.sqrt(max(0.0, start.loss - best.loss))
-    if shortfall > max(noise_level(problem, best), math.sqrt(problem.rounding_loss)):
-        status = "unrefined"
-    else:
-        status = "unconfirmed" if pattern else "optimal" if supported.all() else "overfactored"
-    return status, shortfall + pattern, supported
+def _weighed(
+    problem: Problem, fit: Fit, best: Fit, rng: np.random.Generator, budget: Budget
+) -> tuple[Evidence, float]:
+    """The evidence for `fit`, which refining turned into `best`, and its misfit."""
+    own = replace(weigh(problem, fit), leaves_only_noise=True)
+    if own.is_exact:
+        return own, math.sqrt(fit.loss)
+    evidence = replace(weigh(problem, best), worths=own.worths, is_at_rounding=False)
+    if fit.rank == 0 or not best.is_stationary:
+        return replace(evidence, stop=best.stop if best.is_degenerate else Stop.UNREFINED), math.sqrt(
+            fit.loss
+        )
+    pattern = 0.0
+    if best.loss > problem.exact_loss:
+        missed = norm(further_terms(problem, best, 4, rng, budget).strong.weights)
+        pattern = max(misfit(problem, best, is_optimum=True), min(missed, math.sqrt(best.loss)))
+    shortfall = math.sqrt(max(0.0, fit.loss - best.loss))
+    is_short = shortfall > max(evidence.noise_level, math.sqrt(problem.exact_loss))
+    return replace(
+        evidence,
+        stop=Stop.UNREFINED if is_short else best.stop,
+        leaves_only_noise=not pattern,
+        spare_terms=int(np.sum(evidence.worths <= evidence.noise_weight)),
+    ), shortfall + pattern

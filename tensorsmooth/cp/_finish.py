@@ -1,46 +1,62 @@
 """Turning a fit into the result that the caller sees, in the caller's scale and precision."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from tensorsmooth._base.arrays import single, to_host
-from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._refine import Fit
-from tensorsmooth.cp._repair import noise_level, noise_weight, removal_costs
+from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._result import Decomposition
-from tensorsmooth.cp._terms import canonical, no_terms
+from tensorsmooth.cp._search.evidence import Evidence, status, weigh
+from tensorsmooth.cp._terms import canonical, no_terms, select
 
 
-def finish(problem: Problem, fit: Fit, status: str, route: str, choice: RankChoice | None) -> Decomposition:
-    model = canonical(fit.model, problem.ties)
-    supported = np.ones(model.rank, dtype=bool)
-    if status != "exact" and model.rank > 0:
-        supported = removal_costs(problem, model) > noise_weight(problem, fit)
-    narrow = single if problem.precision > 1e-10 else lambda array: array
+def finish(problem: Problem, fit: Fit, evidence: Evidence, choice: RankChoice | None) -> Decomposition:
+    """The result with its largest terms first, and fixed signs."""
+    order = np.argsort(-np.abs(to_host(fit.model.weights)), kind="stable")
+    fit = replace(fit, model=canonical(select(fit.model, order), problem.ties))
+    unexplained = misfit(problem, fit, is_optimum=status(evidence) in ("optimal", "overfactored"))
+    evidence = replace(evidence, worths=evidence.worths[order])
+    return as_result(problem, fit, evidence, unexplained, choice, is_single=problem.data.precision > 1e-10)
+
+
+def as_result(
+    problem: Problem,
+    fit: Fit,
+    evidence: Evidence,
+    unexplained: float,
+    choice: RankChoice | None = None,
+    *,
+    is_single: bool,
+) -> Decomposition:
+    data, narrow = problem.data, single if is_single else lambda array: array
     with np.errstate(over="ignore"):
-        weights = narrow(model.weights / problem.tensor.scale)
+        weights = narrow(fit.model.weights / data.scale)
     if not np.isfinite(to_host(weights)).all():
         raise ValueError("the weights of tensor overflow its floating-point type; scale the tensor down")
     return Decomposition(
         weights=weights,
-        factors=[narrow(factor) for factor in model.factors],
-        relative_error=math.sqrt(fit.loss / problem.energy) if problem.energy else 0.0,
-        status=status,
-        route=route,
-        noise_level=noise_level(problem, fit) / problem.tensor.scale,
-        supported=supported,
+        factors=[narrow(factor) for factor in fit.model.factors],
+        relative_error=math.sqrt(fit.loss / data.energy) if data.energy else 0.0,
+        status=status(evidence),
+        route=", then ".join(fit.route),
+        noise_level=evidence.noise_level / data.scale,
+        supported=evidence.worths > (0 if evidence.is_exact else evidence.noise_weight),
         ties=problem.ties,
-        nonnegative=problem.nonnegative,
-        observed=None if problem.observed is None else problem.observed != 0,
+        nonnegative=problem.is_constrained,
+        observed=None if data.observed is None else data.observed != 0,
         rank_choice=choice,
         labels=problem.labels,
-        misfit=misfit(problem, fit, status) / problem.tensor.scale,
+        misfit=unexplained / data.scale,
     )
 
 
 def zero_decomposition(problem: Problem) -> Decomposition:
-    empty = Fit(no_terms(problem.shape, problem.tensor.prototype), 0.0)
-    return finish(problem, empty, "exact", "none: the tensor is zero", None)
+    empty = Fit(
+        no_terms(problem.shape, problem.data.prototype), 0.0, Stop.STATIONARY, ("none: the tensor is zero",)
+    )
+    return finish(problem, empty, weigh(problem, empty), None)

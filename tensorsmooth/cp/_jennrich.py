@@ -2,28 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tensorsmooth._base.arrays import to_host
-from tensorsmooth._base.linalg import LINALG_ERRORS
 from tensorsmooth._base.random import Seed, solver_generator
-from tensorsmooth.cp._choice import RankChoice
 from tensorsmooth.cp._finish import finish, zero_decomposition
-from tensorsmooth.cp._pencil import PencilFit, commute, diagonalise, sketch, span
 from tensorsmooth.cp._plan import make_plan
-from tensorsmooth.cp._problem import Problem, prepare
-from tensorsmooth.cp._refine import Fit, cancellation
+from tensorsmooth.cp._prepare import prepare
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._refine import Fit, Stop
+from tensorsmooth.cp._refine.stopping import cancellation
 from tensorsmooth.cp._result import Decomposition
+from tensorsmooth.cp._search.evidence import weigh
+from tensorsmooth.cp._starts.jennrich import DEFECTIVE, run_pencil
+from tensorsmooth.cp._starts.pencil import PencilFit
 from tensorsmooth.multilinear._flatten import Groups, as_groups, group_sizes
 from tensorsmooth.multilinear._products import entrywise_product
 
-NEARLY_EXACT = 1e-7
-"""Up to this relative error, the pencil's answer is a good start."""
-
 _UNUSABLE = 0.05
-_DEFECTIVE = 1e4
+"""Above this relative error a hypothesis has failed."""
+_LOST_DIGITS = 100
+"""With no refinement, an exact answer may leave this many times the residual that `decompose` would."""
 
 
 class HypothesisError(ValueError):
@@ -69,48 +72,20 @@ def jennrich(
     """
     generator = solver_generator(rng)
     problem = prepare(tensor, generator, rank=rank)
-    if problem.observed is not None:
+    if problem.data.observed is not None:
         raise ValueError("tensor has missing entries, which Jennrich's algorithm cannot take; use decompose")
     chosen = _checked_groups(problem, rank, groups)
-    if problem.energy == 0:
+    if problem.data.energy == 0:
         return zero_decomposition(problem)
-    pencil, choice = run_pencil(problem, rank, chosen, generator, strict=True)
+    pencil, spectrum = run_pencil(problem, rank, chosen, generator, strict=True)
     if pencil is None:
         raise HypothesisError(f"the slices of the flattening {chosen} are singular; use decompose")
     _require_hypotheses(problem, pencil, rank, chosen)
-    status = "exact" if pencil.loss <= problem.rounding_loss * 1e4 else "unrefined"
-    fit = Fit(pencil.model, pencil.loss)
-    return finish(problem, fit, status, f"Jennrich on modes {chosen}", choice if rank is None else None)
-
-
-def run_pencil(
-    problem: Problem, rank: int | None, groups: Groups, rng: np.random.Generator, *, strict: bool = False
-) -> tuple[PencilFit | None, RankChoice]:
-    """The pencil's answer, at `rank` or the slices' lower one; unless `strict`, None on noisy data."""
-    data = sketch(problem, groups, rng)
-    left = span(data.slices, rank, problem.precision, rng)
-    spectrum = left.spectrum / (left.spectrum[0] or 1.0)
-    choice = RankChoice(True, "the rank of a flattening's slices, at which the fit is exact", spectrum)
-    size = min(left.rank, rank or left.rank, *data.slices[0].shape)
-    is_noisy = size < len(spectrum) and spectrum[size] > max(1e-11, problem.precision)
-    is_full = size == len(spectrum) == min(data.slices[0].shape)  # no spare direction shows the noise
-    if is_full and len(data.slices) > 2 and not strict:
-        is_noisy = not commute(data.slices, left.basis, max(1e-4, 1e4 * problem.precision), rng)
-    if size == 0 or (is_noisy and not strict):
-        return None, choice
-    right = span([matrix.mT for matrix in data.slices], size, problem.precision, rng)
-    try:
-        with np.errstate(all="ignore"):
-            size = max(1, min(size, right.rank))
-            pencil = diagonalise(problem, data, left.basis[:, :size], right.basis[:, :size], rng)
-    except LINALG_ERRORS:
-        return None, choice
-    return (pencil if math.isfinite(pencil.loss) else None), choice
-
-
-def is_nearly_exact(problem: Problem, pencil: PencilFit) -> bool:
-    small = pencil.loss <= max(NEARLY_EXACT, 100 * problem.precision) ** 2 * problem.energy
-    return small and cancellation(problem, pencil.model) < _DEFECTIVE
+    fit = Fit(pencil.model, pencil.loss, Stop.UNREFINED, (f"Jennrich on modes {chosen}",), is_minimal=True)
+    is_exact = pencil.loss <= _LOST_DIGITS**2 * problem.exact_loss
+    evidence = replace(weigh(problem, fit), is_at_rounding=is_exact, leaves_only_noise=is_exact)
+    choice = RankChoice(is_exact, "the rank of a flattening's slices", spectrum)
+    return finish(problem, fit, evidence, choice if rank is None else None)
 
 
 def _checked_groups(problem: Problem, rank: int | None, groups: Any) -> Groups:
@@ -135,7 +110,7 @@ def _checked_groups(problem: Problem, rank: int | None, groups: Any) -> Groups:
 
 
 def _require_hypotheses(problem: Problem, pencil: PencilFit, rank: int | None, groups: Groups) -> None:
-    found, error = pencil.model.rank, math.sqrt(pencil.loss / problem.energy)
+    found, error = pencil.model.rank, math.sqrt(pencil.loss / problem.data.energy)
     factors = f"the factors of modes {groups[0]} and of modes {groups[1]}"
     if rank is not None and found < rank:
         raise HypothesisError(
@@ -148,14 +123,14 @@ def _require_hypotheses(problem: Problem, pencil: PencilFit, rank: int | None, g
             f"{factors} are not linearly independent, or there is noise; "
             "pass a complex tensor, or use decompose"
         )
-    if error > _UNUSABLE or cancellation(problem, pencil.model) > _DEFECTIVE:
+    if error > _UNUSABLE or cancellation(problem, pencil.model) > DEFECTIVE:
         raise HypothesisError(
             f"the slices cannot be diagonalised together (relative error {error:.1g}): {factors} are not "
             f"linearly independent, or the rank is above {found}, or there is noise; use decompose"
         )
     third = [to_host(pencil.model.factors[mode]) for mode in groups[2]]
     cosines = np.triu(np.abs(entrywise_product(factor.conj().T @ factor for factor in third)), 1)
-    if cosines.max() > 1 - 100 * problem.precision:
+    if cosines.max() > 1 - 100 * problem.data.precision:
         raise HypothesisError(
             f"two components are parallel in the third group of modes, {groups[2]}, so the pencil has a "
             "repeated eigenvalue and cannot separate them; choose other groups, or use decompose"

@@ -8,7 +8,7 @@ from tensorsmooth._base.arrays import double, to_host
 from tensorsmooth._base.linalg import gram, inner
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit
-from tensorsmooth.multilinear._blocks import Blocked, Window
+from tensorsmooth.multilinear._blocks import Window
 from tensorsmooth.multilinear._contract import windowed
 from tensorsmooth.multilinear._flatten import other_modes, unfold
 from tensorsmooth.multilinear._model import balanced_split, compose
@@ -17,9 +17,8 @@ from tensorsmooth.multilinear._symmetry import distinct_entries, ties_within
 _SAMPLE_ENTRIES = 4096
 
 
-def misfit(problem: Problem, fit: Fit, status: str) -> float:
+def misfit(problem: Problem, fit: Fit, *, is_optimum: bool) -> float:
     """The norm of the residual's strongest pattern at a confirmed optimum, and else of all of it."""
-    is_optimum = status in ("optimal", "overfactored")
     return math.sqrt(fit.loss * (_patterned_share(problem, fit) if is_optimum and fit.loss else 1.0))
 
 
@@ -30,11 +29,10 @@ def _patterned_share(problem: Problem, fit: Fit) -> float:
     """
     grid = _grid(problem.shape)
     first, *rest = (double(to_host(factor)) for factor in windowed(fit.model.factors, grid))
-    sample = to_host(Blocked(problem.tensor.array[grid], problem.tensor.scale).load())
-    seen = np.ones(sample.shape) if problem.observed is None else to_host(problem.observed[grid]).real
+    sample, seen = problem.data.sample(grid)
     residual = (sample - compose([first * to_host(fit.model.weights), *rest])) * seen
     energy, count = inner(residual, residual), seen.sum()
-    expected = fit.loss * count / (math.prod(problem.shape) * problem.observed_fraction)
+    expected = fit.loss * count / (math.prod(problem.shape) * problem.data.coverage)
     if energy == 0:  # the grid shows nothing, so nothing can be put down to noise
         return 1.0
     # A residual that the grid largely misses is concentrated in a few entries.

@@ -10,8 +10,15 @@ from tensorsmooth._base.arrays import Array, double, epsilon, to_host
 from tensorsmooth._base.linalg import unit_columns
 from tensorsmooth._base.results import format_summary, plural
 from tensorsmooth.conditioning._sensitivity import Sensitivity, is_small, sensitivity
-from tensorsmooth.conditioning._uniqueness import Terms, Uniqueness, judge, mixable_pairs, parallel_pair
-from tensorsmooth.cp._choice import RankChoice
+from tensorsmooth.conditioning._terms import Terms
+from tensorsmooth.conditioning._uniqueness import (
+    Uniqueness,
+    is_quick_to_judge,
+    judge,
+    mixable_pairs,
+    parallel_pair,
+)
+from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels
 from tensorsmooth.multilinear._model import Model
@@ -29,8 +36,6 @@ STATUSES = {
 }
 SWAMPED = 0.3
 """The angle beyond which a component says little, and a first-order estimate of its error no more."""
-
-_QUICK_RANK = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -202,7 +207,7 @@ class Decomposition(Model):
         """The figures that are known or quick to compute, and how to get the others."""
         known, complete = vars(self), self.observed is None
         has_errors = "_sensitivity" in known or is_small(self.shape, self.ties, self.rank, complete=complete)
-        if "uniqueness" in known or (self.rank <= _QUICK_RANK and (complete or has_errors)):
+        if "uniqueness" in known or ((complete or has_errors) and is_quick_to_judge(self._terms())):
             facts: dict[str, str | None] = {"unique": self.uniqueness.describe()}
         else:
             facts = {"unique": "not checked yet; read `unique`"}

@@ -1,11 +1,13 @@
 """Alternating least squares with momentum, for many starts in the same matrix products."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace, real, to_host
-from tensorsmooth._base.linalg import inner, unit_columns
+from tensorsmooth._base.linalg import column_norms, inner, unit_columns
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.multilinear._contract import contract_except
@@ -13,16 +15,32 @@ from tensorsmooth.multilinear._flatten import unfold
 from tensorsmooth.multilinear._model import balanced_split
 from tensorsmooth.multilinear._products import column_products, entrywise_product
 
+Penalty: TypeAlias = Callable[[np.ndarray, float], np.ndarray]
+"""Each term's ridge, from its weight over the typical one, and the share of the energy that is left."""
+
 
 class Sweeper:
-    """Unit factors for `starts` models side by side: columns s·r to (s + 1)·r belong to start s."""
+    """Unit factors for `starts` models side by side: columns s·r to (s + 1)·r belong to start s.
 
-    def __init__(self, tensor: Array, factors: Sequence[Array], *, ridge: float, starts: int = 1) -> None:
+    Each solve has `ridge` added to its diagonal, and for a single start the ridges of `penalty` too.
+    """
+
+    def __init__(
+        self,
+        tensor: Array,
+        factors: Sequence[Array],
+        *,
+        ridge: float,
+        penalty: Penalty | None = None,
+        starts: int = 1,
+    ) -> None:
         self.xp, self.cut = namespace(tensor), balanced_split(tensor.shape)
         self.matrix = unfold(tensor, range(self.cut))
         self.factors = [unit_columns(factor) for factor in factors]
-        self.starts, self.rank, self.ridge = starts, factors[0].shape[1] // starts, ridge
-        self._diagonal = ridge * eye_like(self.rank, tensor)
+        self.starts, self.rank = starts, factors[0].shape[1] // starts
+        self.ridge, self.penalty = ridge, penalty
+        self._eye = eye_like(self.rank, tensor)
+        self._penalise(np.ones(self.rank), 1.0)
 
     @property
     def scaled_factors(self) -> list[Array]:
@@ -32,19 +50,18 @@ class Sweeper:
     def sweep(self) -> np.ndarray:
         """Solve for each mode in turn, at two matrix products in all; return what each start explains."""
         xp, factors, cut = self.xp, self.factors, self.cut
-        grams = [self._gram(factor) for factor in factors]
+        grams, diagonal = [self._gram(factor) for factor in factors], self._ridges * self._eye
         head, tail = slice(cut), slice(cut, None)
         for half, other, matrix in ((head, tail, self.matrix.mT), (tail, head, self.matrix)):
             stack = column_products([conj(factor) for factor in factors[other]]).mT @ matrix
             for position, mode in enumerate(range(len(factors))[half]):
                 products = self._by_start(contract_except(stack, [conj(f) for f in factors[half]], position))
-                normal = entrywise_product(grams[:mode] + grams[mode + 1 :]) + self._diagonal
-                solved = _solve(normal, products)
+                solved = _solve(entrywise_product(grams[:mode] + grams[mode + 1 :]) + diagonal, products)
                 self._last = xp.reshape(solved, (-1, solved.shape[2])).mT
                 factors[mode] = unit_columns(self._last)
                 grams[mode] = self._gram(factors[mode])
             del stack
-        return to_host(xp.sum(real(conj(solved) * (products + self.ridge * solved)), axis=(1, 2)))
+        return to_host(xp.sum(real(conj(solved) * (products + self._ridges * solved)), axis=(1, 2)))
 
     def run(
         self,
@@ -52,13 +69,13 @@ class Sweeper:
         budget: Budget,
         *,
         momentum: float,
+        tolerance: float,
         enough: float = 0.0,
-        tolerance: float = 0.0,
         patience: int = 2,
     ) -> np.ndarray:
         """Each start's share of the energy left unexplained, after sweeps with Nesterov's momentum.
 
-        It ends when `patience` sweeps gain the best start less than `enough` plus `tolerance` of its loss.
+        It ends when that is below `enough`, or `patience` sweeps change it by under `tolerance` of itself.
         """
         energy, before = inner(self.matrix, self.matrix) or 1.0, self.factors
         history, run_length = [np.full(self.starts, np.inf)] * patience, np.zeros(self.starts)
@@ -71,12 +88,16 @@ class Sweeper:
             before, losses = current, 1 - self.sweep() / energy
             run_length = np.where(losses > history[-1], 0, run_length + 1)  # an overshoot ends the momentum
             history.append(losses)
-            if (
-                abs(history[-1 - patience].min() - losses.min()) < enough + tolerance * losses.min()
-                or losses.min() < enough
-            ):
+            best = losses.min()
+            if best < enough or abs(history[-1 - patience].min() - best) < tolerance * best:
                 break
+            if self.penalty:
+                self._penalise(to_host(column_norms(self._last)) * math.sqrt(self.rank / energy), abs(best))
         return losses
+
+    def _penalise(self, sizes: np.ndarray, loss: float) -> None:
+        ridges = self.ridge + (self.penalty(sizes, loss) if self.penalty else 0 * sizes)
+        self._ridges = like(ridges[:, None], self._eye)
 
     def _by_start(self, factor: Array) -> Array:
         return self.xp.reshape(factor.mT, (self.starts, self.rank, -1))

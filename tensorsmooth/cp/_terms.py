@@ -19,6 +19,8 @@ from tensorsmooth._base.arrays import (
     to_host,
 )
 from tensorsmooth._base.linalg import column_norms, gram
+from tensorsmooth.multilinear._blocks import Blocked
+from tensorsmooth.multilinear._contract import term_products
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._products import entrywise_product
@@ -55,7 +57,7 @@ def _overlaps(left: Array, right: Array) -> Array:
 
 
 def canonical(model: Model, ties: Groups) -> Model:
-    """Largest weights first, and fixed signs.
+    """The same terms with fixed signs.
 
     In all groups of modes but one, each vector's largest entry is positive. The last group of odd size
     takes the sign that makes the weight positive; where there is none, real weights keep their signs.
@@ -75,8 +77,7 @@ def canonical(model: Model, ties: Groups) -> Model:
         host = to_host(turned)
         phases = np.exp(1j * np.angle(host) / len(free)) if is_complex(turned) else np.where(host < 0, -1, 1)
         units[free], turned = units[free] * like(phases, turned), xp.abs(weights)
-    order = np.argsort(-np.abs(to_host(turned)), kind="stable")
-    return select(Model(real(turned), [units[ties[tie]] for tie in tie_of_mode(ties)]), order)
+    return Model(real(turned), [units[ties[tie]] for tie in tie_of_mode(ties)])
 
 
 def _leading_phases(factor: Array) -> Array:
@@ -110,3 +111,12 @@ def term_gram(factors: Sequence[Array], ridge: float = 0.0) -> Array:
     """The inner products of the rank-one terms, with `ridge` added to the diagonal."""
     product = entrywise_product(gram(factor) for factor in factors)
     return product + ridge * eye_like(product.shape[0], product) if ridge else product
+
+
+def weighted(tensor: Array, factors: Sequence[Array], ties: Groups, ridge: float) -> Model:
+    """The tied terms along these factors, with their least-squares weights."""
+    units = normalised([cast(factor, tensor) for factor in factors], ties).factors
+    (overlaps,) = Blocked(tensor).sums([term_products(units)])
+    return normalised(
+        units, ties, namespace(tensor).linalg.solve(term_gram(units, ridge), overlaps[:, None])[:, 0]
+    )

@@ -70,6 +70,16 @@ def correlations(block: Array, factors: Sequence[Array]) -> list[Array]:
     return results
 
 
+def residual_block(block: Array, window: Window, model: Model, observed: Array | None = None) -> Array:
+    """A new array that holds a block less the model, and zeros where it is not observed."""
+    first, *rest = windowed(model.factors, window)
+    residual = compose([first * -model.weights, *rest])
+    residual += block
+    if observed is not None:
+        residual *= observed[window]
+    return residual
+
+
 def residual_correlations(
     tensor: Blocked, factors: Sequence[Array], *, minus: Model | None = None, observed: Array | None = None
 ) -> tuple[list[Array], float]:
@@ -78,12 +88,8 @@ def residual_correlations(
     def parts(block: Array, window: Window) -> list[Array]:
         energy = 0.0
         if minus is not None:
-            first, *rest = windowed(minus.factors, window)
-            difference = compose([first * -minus.weights, *rest])
-            difference += block
-            if observed is not None:
-                difference *= observed[window]
-            block, energy = difference, inner(difference, difference)
+            block = residual_block(block, window, minus, observed)
+            energy = inner(block, block)
         return [*correlations(block, windowed(factors, window)), like([energy], block)]
 
     outputs = [((mode,), factor.shape[1]) for mode, factor in enumerate(factors)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, like, namespace, take
-from tensorsmooth.multilinear._flatten import Groups
+from tensorsmooth.multilinear._flatten import Groups, regroup
 from tensorsmooth.multilinear.packed import dense_positions, multiplicities, packed_positions, packed_size
 
 
@@ -86,3 +86,10 @@ class Packing:
 
     def unpack(self, rows: Array) -> Array:
         return rows if self.is_identity else take(rows / like(self._roots, rows), self._packed)
+
+
+def packed_flattening(tensor: Array, sides: Groups, ties: Groups) -> Array:
+    """The matrix with two groups of modes down and across, less what symmetry repeats."""
+    rows, columns = (ties_within(side, ties) for side in sides)
+    matrix = regroup(tensor, (sum(rows, ()), sum(columns, ())))
+    return Packing(tensor.shape, rows).pack(Packing(tensor.shape, columns).pack(matrix).mT).mT

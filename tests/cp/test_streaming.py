@@ -80,3 +80,15 @@ def test_a_cluster_gives_the_same_answer(passes, open_cluster):
 def test_a_job_beyond_memory_is_refused_before_any_pass():
     with pytest.raises(ValueError, match=r"needs about .*B.*; "):
         ts.decompose(da.ones((10**5,) * 3, chunks=10**4), 5)
+
+
+@pytest.mark.filterwarnings("ignore:.*(unique|supports only)")
+@pytest.mark.parametrize(("true_rank", "rank"), [(4, 4), (2, 4)])
+def test_a_nonnegative_fit_is_judged_by_its_own_residual(true_rank, rank, request, tmp_path):
+    tensor, _ = ts.planted((40, 35, 30), true_rank, rng=4)  # its factors have both signs
+    expected = ts.decompose(tensor, rank, nonnegative=True)
+    request.getfixturevalue("passes")
+    result = ts.decompose(stored(tensor, "mapped", tmp_path), rank, nonnegative=True)
+    assert (result.rank, result.status) == (rank, "optimal")
+    assert result.relative_error == pytest.approx(expected.relative_error, rel=1e-4)
+    assert result.relative_error > 0.5

@@ -91,12 +91,52 @@ def test_separate_observed_blocks_are_fitted():
     mask = np.zeros(TENSOR.shape, dtype=bool)
     mask[:5, :5, :6] = mask[5:, 5:, 6:] = True
     result = ts.decompose(TENSOR, 3, mask=mask)
-    assert result.relative_error < 1e-10 or not result.converged
+    assert result.status == "exact"
+    assert np.abs(result.to_tensor() - TENSOR)[mask].max() < 1e-10
     assert result.unique is not True
 
 
-def test_a_faint_symmetric_term_is_found_or_the_fit_is_not_converged():
+def faint_symmetric(noise):
+    """The weakest of its twelve terms is 7000 times weaker than the next."""
     signs = [1, -1, 1, 1, 1, 1, 1, 1, -1, 1, -1, -1]
-    tensor, truth = ts.planted((4,) * 6, 12, symmetric=True, noise=1e-6, weights=signs, rng=24)
+    tensor, truth = ts.planted((4,) * 6, 12, symmetric=True, noise=noise, weights=signs, rng=24)
     result = ts.decompose(tensor, 12, symmetric=True)
-    assert ts.match(truth, result).max_error < 0.1 or not result.converged
+    return result, np.sort(ts.match(truth, result).errors)
+
+
+def test_a_faint_symmetric_term_is_found():
+    result, errors = faint_symmetric(1e-8)
+    assert result.converged
+    assert errors.max() < 0.01
+
+
+def test_a_symmetric_term_near_the_noise_is_claimed_only_where_it_is_found():
+    result, errors = faint_symmetric(1e-6)
+    assert errors[-2] < 0.1
+    assert result.relative_error < 1.01e-6
+    assert result.converged == (errors[-1] < 0.1)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(
+    ("dtype", "baseline"), [("float16", 30), ("float32", 101325), ("float64", 1e7), ("float64", 1e10)]
+)
+def test_signal_on_a_large_baseline_is_found(dtype, baseline, noise):
+    tensor = (baseline + TENSOR / TENSOR.std() + noise * NOISE).astype(dtype)
+    result = ts.decompose(tensor)
+    assert (result.rank, result.converged) == (4, True)
+    assert ts.match(TRUTH, result).max_error < 0.05
+
+
+@pytest.mark.parametrize("kind", ["float16", "bfloat16"])
+def test_half_precision_counts_as_rounding(kind):
+    if kind == "float16":
+        tensor = TENSOR.astype(kind)
+    else:
+        torch = pytest.importorskip("torch")
+        tensor = torch.tensor(TENSOR).to(torch.bfloat16)
+    for result in (ts.decompose(tensor), ts.decompose(tensor, 3)):
+        assert (result.rank, result.status) == (3, "exact")
+        assert ts.match(TRUTH, result).max_error < 0.01
+    with pytest.warns(UserWarning, match="exactly at rank 3"):
+        ts.decompose(tensor, 5)

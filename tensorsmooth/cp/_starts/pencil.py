@@ -63,14 +63,18 @@ class PencilFit:
     """Whether the tensor is real, and its exact decomposition of this rank is not."""
 
 
-def sketch(problem: Problem, groups: Groups, rng: np.random.Generator) -> Sketch:
-    tensor, xp = problem.tensor, namespace(problem.tensor.prototype)
+def sketch(problem: Problem, groups: Groups, rng: np.random.Generator) -> Sketch | None:
+    """None where the data has no exact slices."""
+    tensor, xp = problem.data, namespace(problem.data.prototype)
     first, _, third = group_sizes(tensor.shape, groups)
     mixing = xp.linalg.qr(normal_like(rng, (third, min(third, SLICES)), tensor.prototype))[0]
     probes = xp.linalg.qr(normal_like(rng, (first, min(first, PROBES)), tensor.prototype))[0]
-    mixed, probed = tensor.sums(
+    sums = tensor.sketch(
         [contraction(tensor.shape, groups[2], mixing), contraction(tensor.shape, groups[0], probes)]
     )
+    if sums is None:
+        return None
+    mixed, probed = sums
     rows, columns = _axes(groups[0], groups[1])
     slices = [1 * regroup(mixed[..., k], (rows, columns)) for k in range(mixing.shape[1])]
     rows, columns = _axes(groups[1], groups[2])
@@ -112,10 +116,11 @@ def span(slices: Sequence[Array], rank: int | None, precision: float, rng: np.ra
 
 
 def _numerical_rank(spectrum: np.ndarray, precision: float) -> int:
-    """The count above rounding, or above a wide gap that leads down to it, as in data kept to 11 digits."""
-    floor = max(5e-14, 2 * precision)
-    gaps = (spectrum[1:] < 1e-10) & (spectrum[:-1] > 1e5 * np.maximum(spectrum[1:], floor))
-    return int(np.argmax(gaps)) + 1 if gaps.any() else int(np.sum(spectrum > floor))
+    """The count above rounding. Data that was kept to 11 digits stays above that, after a wide gap."""
+    count = int(np.sum(spectrum > max(5e-14, 2 * precision)))
+    gaps = np.flatnonzero((spectrum[1:] < 1e-10) & (spectrum[:-1] > 1e5 * spectrum[1:]))
+    is_sharp = 0 < count < len(spectrum) and spectrum[count - 1] > 10 * spectrum[count]
+    return int(gaps[-1]) + 1 if gaps.size and not is_sharp else count
 
 
 def diagonalise(

@@ -9,11 +9,15 @@ from tensorsmooth._base.arrays import to_host
 from tensorsmooth._base.checks import as_count
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth.cp._budget import Budget, budgeted
-from tensorsmooth.cp._choice import RankScan
-from tensorsmooth.cp._problem import Problem, prepare
-from tensorsmooth.cp._refine import Fit
-from tensorsmooth.cp._repair import is_exact, noise_weight, removal_costs
-from tensorsmooth.cp._search import fit_afresh
+from tensorsmooth.cp._prepare import prepare
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.choice import RankScan
+from tensorsmooth.cp._refine import TIGHT, Fit
+from tensorsmooth.cp._search.compare import Ranks
+from tensorsmooth.cp._search.evidence import weigh
+from tensorsmooth.cp._search.loop import fit_from
+from tensorsmooth.cp._starts.flattening import flattening_start
+from tensorsmooth.cp._starts.restarts import blind
 from tensorsmooth.cp._terms import term_gram
 from tensorsmooth.multilinear._match import match
 
@@ -60,7 +64,7 @@ def scan_ranks(
         problem = prepare(
             tensor, generator, rank=max_rank, symmetric=symmetric, nonnegative=nonnegative, mask=mask
         )
-        if problem.energy == 0:
+        if problem.data.energy == 0:
             raise ValueError("tensor is all zeros, so its rank is 0 and there is nothing to scan")
         return scan(problem, generator, budget, max_rank=max_rank, starts=starts)[0]
 
@@ -78,31 +82,22 @@ def scan(
     fits: list[Fit] = []
     agreement, conditioning, sound = [], [], []
     for step in budget.steps(max_rank or _MOST_RANKS, "scanning ranks"):
-        guess = fits[-1].model if fits else None
         attempts = (
-            fit_afresh(
-                problem,
-                step + 1,
-                rng,
-                budget,
-                guess=guess,
-                whitened=start % 2 == 0,
-                tolerance=1e-5,
-                max_steps=40,
-            )
-            for start in range(starts)
+            _fit(problem, step + 1, fits[-1] if fits else None, attempt, rng, budget)
+            for attempt in range(starts)
         )
         best, second, *_ = sorted(attempts, key=lambda fit: fit.loss)
         fits.append(best)
         agreement.append(1 - match(best.model, second.model).max_error ** 2 / 2)
         conditioning.append(math.sqrt(np.linalg.cond(to_host(term_gram(best.model.factors)))))
-        stands_out = removal_costs(problem, best.model).min() > noise_weight(problem, best)
-        stable = best.stationary and agreement[-1] > _AGREED and conditioning[-1] < _ILL_CONDITIONED
+        evidence = weigh(problem, best)
+        stands_out = evidence.worths.min() > evidence.noise_weight
+        stable = best.is_stationary and agreement[-1] > _AGREED and conditioning[-1] < _ILL_CONDITIONED
         sound.append(bool(stable and stands_out))
         is_past = step + 1 >= at_least and not sound[-1] and step >= 3
-        if max_rank is None and (is_exact(problem, best) or is_past):
+        if max_rank is None and (evidence.is_exact or is_past):
             break
-    errors = np.sqrt([fit.loss / problem.energy for fit in fits])
+    errors = np.sqrt([fit.loss / problem.data.energy for fit in fits])
     rank = _best_supported(errors, np.array(sound))
     table = RankScan(
         np.arange(1, len(fits) + 1),
@@ -115,11 +110,28 @@ def scan(
     return table, fits[rank - 1]
 
 
+def _fit(
+    problem: Problem, rank: int, last: Fit | None, attempt: int, rng: np.random.Generator, budget: Budget
+) -> Fit:
+    """One fit of exactly this rank, from the two kinds of start in turn."""
+    if attempt % 2:
+        start = blind(problem, rank, rng)
+    else:
+        start = flattening_start(
+            problem, rank, rng, budget, None if last is None else last.model, may_detour=False
+        )
+    return fit_from(problem, start, Ranks.given(rank), rng, budget, tolerance=10 * TIGHT, max_steps=40)
+
+
+def collapse_needed(rank: int) -> float:
+    """The first term also carries the data's mean, so a fall after it must be much steeper to count."""
+    return COLLAPSE**2 if rank == 1 else COLLAPSE
+
+
 def _best_supported(errors: np.ndarray, sound: np.ndarray) -> int:
     gains = np.sqrt(np.clip(-np.diff(errors**2, prepend=1.0), 0, None))
     following = np.append(gains[1:], errors[-1])  # nothing can gain more than what is left
-    # The first term also carries the data's mean, so a fall after it must be much steeper to count.
-    needed = np.where(np.arange(len(gains)) == 0, COLLAPSE**2, COLLAPSE)
+    needed = np.array([collapse_needed(rank + 1) for rank in range(len(gains))])
     marked = np.flatnonzero(sound & (gains > needed * following))
     if marked.size:
         return int(marked[-1]) + 1

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from tensorsmooth._base.arrays import Array, cast, conj, eye_like
 from tensorsmooth._base.linalg import LINALG_ERRORS, inner
-from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
 _DIRECT_UNKNOWNS = 200
@@ -53,19 +52,6 @@ class StepSolver:
         )[0]
 
 
-def row_coverage(tangent: Tangent) -> Array:
-    """For each row of a tangent vector, the observed share of its slice, summed over tied modes."""
-    if tangent.observed is None:
-        return tangent.powers
-    xp, order = tangent.xp, len(tangent.shape)
-    shares = [
-        cast(xp.mean(tangent.observed, axis=other_modes([mode], order))[:, None], tangent.points)
-        for mode in range(order)
-    ]
-    stacked = tangent.gather(shares)
-    return xp.where(stacked == 0, xp.ones_like(stacked), stacked)
-
-
 def _approximate_inverse(tangent: Tangent, damping: Array) -> Callable[[Array], Array]:
     """The inverse of the diagonal blocks of JᴴJ, or at low rank of all of it, as if nothing were missing.
 
@@ -88,11 +74,12 @@ def _approximate_inverse(tangent: Tangent, damping: Array) -> Callable[[Array], 
     except LINALG_ERRORS:  # terms that coincide
         return lambda vector: vector @ blocks
 
+    roots = xp.sqrt(tangent.powers)  # they keep the inverse symmetric where groups differ in size
+
     def inverse(vector: Array) -> Array:
-        separate = vector @ blocks
+        separate = (vector / roots) @ blocks
         overlaps = woodbury @ xp.reshape(separate.mT @ conj(points), (size,))
-        return separate - points @ (
-            xp.sum(coupling * xp.reshape(overlaps, (groups, rank, rank)), axis=1) @ blocks
-        )
+        correction = xp.sum(coupling * xp.reshape(overlaps, (groups, rank, rank)), axis=1) @ blocks
+        return (separate - points @ correction) * roots
 
     return inverse

@@ -1,0 +1,72 @@
+"""Finding the rank: search from one first fit after another, until one leaves only noise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._rank.choose import choose
+from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short
+from tensorsmooth.cp._rank.spectrum import crowd_in, spectrum_of
+from tensorsmooth.cp._refine import Fit
+from tensorsmooth.cp._search.evidence import Evidence, status
+from tensorsmooth.cp._search.loop import Outcome, improve
+from tensorsmooth.cp._starts.jennrich import Pencil
+
+
+class NoStructure(ValueError):
+    """The tensor cannot be told from noise."""
+
+
+def find_rank(
+    problem: Problem, pencil: Pencil, given: Fit | None, rng: np.random.Generator, budget: Budget
+) -> tuple[Outcome, RankChoice]:
+    """The checked fit of the best-supported rank, and the evidence for that rank."""
+    if pencil.fit is not None and not _fits_anything(problem, pencil.fit, rng):
+        outcome = improve(problem, pencil.fit, around(problem, pencil.fit.rank), rng, budget)
+        if outcome.evidence.is_exact:
+            return outcome, _found(outcome.evidence, pencil.spectrum)
+    spectrum, outcomes = spectrum_of(problem, rng), list[Outcome]()
+    for first, ranks in FirstFits(problem, spectrum, rng, budget).in_turn(given, outcomes):
+        fit, evidence, _ = outcome = improve(problem, first, ranks, rng, budget)
+        if evidence.is_exact or (fit.rank and evidence.leaves_only_noise and evidence.stands_clear):
+            return outcome, _found(evidence, spectrum.values)
+        outcomes.append(outcome)
+        if budget.expired:
+            break
+    else:
+        _require_structure(problem, outcomes, rng)
+    (fit, evidence, _), reason, table = choose(problem, spectrum, outcomes, rng, budget)
+    if evidence.is_out_of_time:
+        reason = "the best supported when the time ran out"
+    elif not evidence.is_exact and is_short(problem, fit) and (crowd := crowd_in(problem, fit.model, rng)):
+        reason = f"the search ended while the residual still looked like {crowd} or more further terms"
+        evidence = replace(evidence, is_out_of_work=True)
+    return Outcome(fit, evidence), RankChoice(False, reason, spectrum.values, table)
+
+
+def _found(evidence: Evidence, singular_values: np.ndarray) -> RankChoice:
+    """For a fit that leaves only rounding, or only noise that every term stands clear of."""
+    reason, doubt = f"the least found that leaves only {'rounding' if evidence.is_exact else 'noise'}", None
+    if status(evidence) not in ("exact", "optimal"):
+        doubt = "the fit is not confirmed"
+    elif evidence.is_exact and evidence.is_loose:
+        doubt = "the components are not fixed, so fewer may do"
+    return RankChoice(not doubt, f"{reason}, but {doubt}" if doubt else reason, singular_values)
+
+
+def _fits_anything(problem: Problem, fit: Fit, rng: np.random.Generator) -> bool:
+    """Two square slices always have a pencil, which shows their rank only if they have no gap."""
+    is_saturated = fit.rank > 2 and problem.spare_observations(fit.rank) <= 0
+    return is_saturated and spectrum_of(problem, rng).gap is not None
+
+
+def _require_structure(problem: Problem, outcomes: list[Outcome], rng: np.random.Generator) -> None:
+    is_empty = bool(outcomes) and all(outcome.fit.rank == 0 for outcome in outcomes)
+    if is_empty and not crowd_in(problem, outcomes[0].fit.model, rng):
+        raise NoStructure(
+            "no structure was found in tensor: no rank-one term is stronger than noise would give; "
+            "to fit it regardless, pass a rank, as in rank=3"
+        )

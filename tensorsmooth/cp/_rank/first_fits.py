@@ -1,0 +1,131 @@
+"""The fits that a search for the rank starts from, in the order in which they are tried."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.choose import best_knee
+from tensorsmooth.cp._rank.ladder import climb
+from tensorsmooth.cp._rank.scan import COLLAPSE
+from tensorsmooth.cp._rank.spectrum import FEW, Spectrum, crowd_in
+from tensorsmooth.cp._refine import Fit, Stop
+from tensorsmooth.cp._search.compare import Ranks
+from tensorsmooth.cp._search.loop import Outcome, first_fit, fit_from
+from tensorsmooth.cp._terms import no_terms
+
+_TINY = 64
+"""Entries. No term can stand out from noise in so small a tensor, so it gets as many as it takes."""
+_SMALL = 5000
+"""Observations. So small a tensor says little by its spectra, but can afford a whole ladder of fits."""
+_CHEAP_GROWTH = 1e6
+"""Entries times rank. Up to this, terms are added even beyond twice the number expected."""
+_CHEAP_TRIAL = 5e7
+"""Entries times rank. Below this, a rank that is only a guess is tried anyway."""
+_REACH = 5
+"""The ladder ends at this multiple of the estimated rank, which terms of unequal size make too low."""
+_SOLVABLE = 0.75
+"""The share of the identifiable rank beyond which no start succeeds, except in small tensors."""
+
+Candidates: TypeAlias = Iterator[tuple[Fit, Ranks]]
+"""First fits, each with the ranks that the search from it may visit."""
+
+
+def around(problem: Problem, expected: int) -> Ranks:
+    """Terms may be added up to twice the number expected, or as far as is cheap."""
+    cheap = min(FEW, int(_CHEAP_GROWTH / math.prod(problem.shape))) if expected > 1 else FEW
+    return Ranks(max(expected, min(max(2 * expected + 4, cheap), problem.identifiable_rank)))
+
+
+def is_short(problem: Problem, fit: Fit) -> bool:
+    """Whether most is left to explain. One term may hold most of the energy, and be the mean of many."""
+    return fit.rank <= 1 or 2 * fit.loss > problem.data.energy
+
+
+@dataclass
+class FirstFits:
+    problem: Problem
+    spectrum: Spectrum
+    rng: np.random.Generator
+    budget: Budget
+
+    def in_turn(self, given: Fit | None, outcomes: list[Outcome]) -> Candidates:
+        """The caller appends each search's result to `outcomes`, which decide what else is worth trying."""
+        problem = self.problem
+        if given is not None:
+            yield given, around(problem, given.rank)
+        if not self._is_veiled:
+            yield from self._at_the_gap()
+            yield from self._in_the_crowd()
+        yield from self._from_below()
+        if (knee := best_knee(outcomes)) and knee.fit.rank > 1:
+            return
+        has_more = bool(outcomes) and is_short(problem, outcomes[-1].fit)
+        if self._is_small and (has_more or problem.least_squares_tensor() is not None):
+            yield from self._on_a_ladder(2, problem.identifiable_rank)
+        elif self._is_veiled and has_more:
+            yield from self._in_the_crowd()
+        if (entries := math.prod(problem.shape)) <= _TINY:
+            for rank in range(problem.identifiable_rank + 1, entries // max(problem.shape) + 1):
+                yield self._at(rank, Ranks.given(rank))
+
+    def _at_the_gap(self) -> Candidates:
+        """Zeros after a long, steep fall are more likely to come from empty slices than from exact terms."""
+        spectrum, gap = self.spectrum, self.spectrum.gap
+        if gap is None:
+            return
+        is_cheap = math.prod(self.problem.shape) * gap < _CHEAP_TRIAL
+        if spectrum.is_gap_above_noise or spectrum.is_level(gap) or is_cheap or self._crowd:
+            yield from self._on_a_ladder(gap, gap + 2)  # some terms may be dependent in the flattening
+
+    def _in_the_crowd(self) -> Candidates:
+        most = math.ceil(_SOLVABLE * self.problem.identifiable_rank)
+        if self._crowd and self._crowd <= most:
+            expected = max(self._crowd, self.spectrum.signal)
+            yield from self._on_a_ladder(expected, min(most, _REACH * expected))
+
+    def _from_below(self) -> Candidates:
+        """A long, steep spectrum is that of measured data. No terms are added there, as more always come."""
+        spectrum, (knee, fall) = self.spectrum, self.spectrum.steepest_fall()
+        may_end = spectrum.is_level(spectrum.signal) or spectrum.signal <= FEW
+        if fall > COLLAPSE:
+            yield self._at(knee, around(self.problem, knee) if may_end else Ranks(knee))
+        elif may_end:
+            yield self._empty, around(self.problem, spectrum.signal)
+
+    def _on_a_ladder(self, first: int, last: int) -> Candidates:
+        problem, rng, budget = self.problem, self.rng, self.budget
+        gap = None if self._is_veiled else self.spectrum.gap
+        for start in climb(
+            problem, first, last, rng, budget, is_refined=self._is_small or self._is_veiled, known=gap
+        ):
+            rank = start.model.rank
+            least = rank if rank == gap and self.spectrum.is_gap_above_noise else 0
+            ranks = Ranks(max(last, around(problem, rank).most), least)
+            yield fit_from(problem, start, ranks, rng, budget), ranks
+
+    def _at(self, rank: int, ranks: Ranks) -> tuple[Fit, Ranks]:
+        return first_fit(self.problem, rank, ranks, self.rng, self.budget), ranks
+
+    @property
+    def _is_veiled(self) -> bool:
+        """Whether the spectrum is that of filled-in entries too, which make gaps and crowds of their own."""
+        return self.problem.data.coverage < 1
+
+    @property
+    def _is_small(self) -> bool:
+        return self.problem.observations <= _SMALL
+
+    @property
+    def _empty(self) -> Fit:
+        data, route = self.problem.data, ("terms added from the residual", "Gauss-Newton")
+        return Fit(no_terms(data.shape, data.prototype), data.energy, Stop.STATIONARY, route)
+
+    @functools.cached_property
+    def _crowd(self) -> int | None:
+        return crowd_in(self.problem, self._empty.model, self.rng)

@@ -1,0 +1,65 @@
+"""A rank that no flattening shows: fit ever more terms, until some of them are to spare."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._elimination import eliminated, worths
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import LOOSE, refine
+from tensorsmooth.cp._search.evidence import MARGIN
+from tensorsmooth.cp._search.noise import noise_weight
+from tensorsmooth.cp._starts.flattening import flattening_start
+from tensorsmooth.cp._starts.restarts import first_start
+from tensorsmooth.cp._starts.start import Start
+
+_STEP = 1.3
+"""Each rung has this many times the terms of the last."""
+_STEPS = 30
+"""Gauss-Newton steps for a rung that is refined."""
+
+
+def climb(
+    problem: Problem,
+    first: int,
+    last: int,
+    rng: np.random.Generator,
+    budget: Budget,
+    *,
+    is_refined: bool,
+    known: int | None,
+) -> Iterator[Start]:
+    """The starts from the rungs at which the residual collapses.
+
+    Below the rank, the terms that are left out look like noise, and those that are fitted barely exceed it.
+    Above the rank, the real terms stand far above the residual, and the others are idle. A rank that is
+    `known` from a spectrum needs no idle terms. Other rungs are judged as they start, unless `is_refined`.
+    """
+    rungs = [min(first, last)]
+    while rungs[-1] < last:
+        rungs.append(min(last, math.ceil(_STEP * rungs[-1])))
+    for rung in budget.steps(len(rungs), "climbing to the rank"):
+        rank = rungs[rung]
+        start = (
+            first_start(problem, rank, rng, budget)
+            if rank == known
+            else flattening_start(problem, rank, rng, budget, or_fewer=True)
+        )
+        own = problem if start.detour is None else start.detour.problem
+        fit = refine(
+            own, start.model, budget, tolerance=LOOSE, max_steps=_STEPS * (is_refined or rank == known)
+        )
+        if fit.loss <= own.exact_loss:
+            yield start._replace(model=fit.model)
+            continue
+        level = noise_weight(own, fit)
+        lean = eliminated(fit.model, own.ties, below=level, visibility=own.data.visibility(fit.model))
+        # With nearly as many parameters as entries, terms fit noise far better than their number suggests.
+        freedom = own.spare_observations(fit.rank) / own.observations
+        has_room = lean.rank < rank or rank in (known, last)
+        if lean.rank and has_room and freedom * np.median(worths(lean, own.ties)) > MARGIN * level:
+            yield start._replace(model=lean)
+            if _STEP * lean.rank < rank:  # there was ample room, so more would show nothing new
+                return

@@ -1,0 +1,133 @@
+"""The Gauss-Newton iteration."""
+
+import math
+from typing import NamedTuple
+
+from tensorsmooth._base.arrays import Array, namespace
+from tensorsmooth._base.linalg import inner
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._constraints import feasible
+from tensorsmooth.cp._data.base import DOUBLE_EPSILON
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine.damping import LEAST_DAMPING, Damping
+from tensorsmooth.cp._refine.fit import Fit, Stop
+from tensorsmooth.cp._refine.step import StepSolver
+from tensorsmooth.cp._refine.stopping import (
+    DIVERGED,
+    TIGHT,
+    Progress,
+    cancellation,
+    is_at_rounding,
+    is_degenerate,
+)
+from tensorsmooth.cp._sweeps import Sweeper
+from tensorsmooth.cp._terms import normalised
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._tangent import Tangent
+
+_SHORT_TURN = 0.01
+"""The scale of a step, as the largest change in a unit vector's entry, within which the model is linear."""
+_CHEAP_PASS = 1e6
+"""Entries times rank, below which a pass is worth making for the last digits alone."""
+
+
+class _Point(NamedTuple):
+    model: Model
+    tangent: Tangent
+    loss: float
+    descent: Array
+    rounding_error: float
+
+
+class _Step(NamedTuple):
+    turns: Array
+    """The change in the unit vectors."""
+    weights: Array
+    longest: float
+    promised: float
+    """The fall in the loss, were the model linear."""
+    damped_share: float
+    """The share of that fall which the damping accounts for."""
+
+
+def refine(
+    problem: Problem,
+    model: Model,
+    budget: Budget,
+    *,
+    tolerance: float = TIGHT,
+    max_steps: int = 60,
+    goal: float = math.inf,
+) -> Fit:
+    """Levenberg-Marquardt from `model`. It gives up once the loss is not heading below `goal`."""
+    if model.rank == 0:
+        return Fit(model, problem.data.energy, Stop.STATIONARY)
+    # An overcomplete start is often exact already, and only the residual itself can show that.
+    expected = min(goal, 0.0 if model.rank > max(problem.shape) else math.inf)
+    point = _evaluate(problem, feasible(model, problem.constraints, problem.ties), expected)
+    coverage, is_cheap = (
+        problem.data.row_coverage(point.tangent),
+        math.prod(problem.shape) * model.rank < _CHEAP_PASS,
+    )
+    damping, progress, is_linear = Damping(), Progress(tolerance), False
+    for count in budget.steps(max_steps, f"refining rank {model.rank}"):
+        is_done = is_at_rounding(problem, point.model, point.loss, polish=count > 0 or is_cheap)
+        if is_done or cancellation(problem, point.model) > DIVERGED:
+            break
+        step = _propose(problem, point, damping, coverage, accuracy=0.02 if is_linear else 0.1)
+        if progress.is_spent(step.promised, point.loss, point.rounding_error):
+            if damping.relax(step.damped_share):
+                continue
+            return _finished(problem, point, None if damping.rejections else step, is_stationary=True)
+        if count > 2 and progress.misses(goal, step.promised, point.loss):
+            break
+        is_curved = not (is_linear or damping.rejections) and (count > 0 or step.longest > 3 * _SHORT_TURN)
+        trial = _evaluate(problem, _moved(problem, point, step, is_curved), point.loss - step.promised)
+        fall = point.loss - trial.loss
+        gain_ratio = fall / step.promised if step.promised > 0 else -1.0
+        is_linear = abs(gain_ratio - 1) < 0.1 and step.longest < 5 * _SHORT_TURN
+        damping.update(gain_ratio, is_linear)
+        if gain_ratio > 0:
+            point, progress.last_fall = trial, fall
+        del trial
+    return _finished(problem, point, None, is_stationary=point.loss <= problem.least_loss)
+
+
+def _evaluate(problem: Problem, model: Model, expected_loss: float) -> _Point:
+    tangent = problem.data.tangent(model.factors, problem.ties)
+    return _Point(model, tangent, *problem.data.slope(model, tangent, expected_loss))
+
+
+def _propose(problem: Problem, point: _Point, damping: Damping, coverage: Array, accuracy: float) -> _Step:
+    xp, tangent = namespace(point.descent), point.tangent
+    weights = xp.where(point.model.weights == 0, 1e-9 * math.sqrt(point.loss), point.model.weights)
+    added = damping.of_terms(point.loss, weights)
+    solver = StepSolver(tangent, added, coverage, accuracy)
+    if problem.is_constrained:
+        floors = [problem.constraints[mode].least_change(tangent.factors[mode]) for mode, *_ in problem.ties]
+        change, promised = solver.bounded(point.descent, tangent.stack(floors) * weights)
+    else:
+        change, promised = solver.unconstrained(point.descent)
+    share = inner(change, added * change) / promised if promised > 0 else 0.0
+    turns = change / weights
+    return _Step(turns, weights, float(xp.max(xp.abs(turns))), promised, share)
+
+
+def _moved(problem: Problem, point: _Point, step: _Step, is_curved: bool) -> Model:
+    """The model after a step. A sweep of alternating least squares brings it back into a curved valley."""
+    ties, tangent = problem.ties, point.tangent
+    model = normalised(tangent.unstack(tangent.points + step.turns), ties, step.weights)
+    # A sweep unties the modes, and near rounding its own errors undo its gain.
+    is_worth_it = is_curved and not tangent.is_tied and point.loss > DOUBLE_EPSILON * problem.data.energy
+    if is_worth_it and (tensor := problem.least_squares_tensor()) is not None:
+        sweeper = Sweeper(tensor, model.factors, ridge=LEAST_DAMPING * model.rank)
+        sweeper.sweep()
+        return normalised(sweeper.scaled_factors, ties)
+    return feasible(model, problem.constraints, ties)
+
+
+def _finished(problem: Problem, point: _Point, last: _Step | None, *, is_stationary: bool) -> Fit:
+    is_sharp = last is not None and last.longest < 0.3 * _SHORT_TURN
+    if is_degenerate(problem, point.model, point.tangent, point.loss, is_sharp=is_sharp):
+        return Fit(point.model, point.loss, Stop.DEGENERATE)
+    return Fit(point.model, point.loss, Stop.STATIONARY if is_stationary else Stop.UNFINISHED)

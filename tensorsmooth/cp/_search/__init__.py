@@ -1,0 +1,1 @@
+"""From a first fit to a status: weigh the evidence, try the moves that it calls for, and repeat."""

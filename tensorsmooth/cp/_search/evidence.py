@@ -1,0 +1,134 @@
+"""The evidence for a fit, and the one function that turns it into a status."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorsmooth._base.arrays import to_host
+from tensorsmooth.cp._elimination import worths
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import Fit, Stop
+from tensorsmooth.cp._search.noise import noise_level, noise_weight
+
+CLEAR = 2.0
+"""A term stands clear of the noise at this multiple of the largest term that noise gives."""
+MARGIN = 3.0
+"""No exchange of terms can help where the weakest is worth this multiple of the best further one."""
+
+_AGREEING, _AGREEING_NEAR_NOISE = 2, 5
+"""Independent starts that must reach the same optimum. Local minima abound where terms are near the noise."""
+_UNBEATEN = 10
+"""A further start beats the best of n with probability at most 1 / (n + 1)."""
+_UNBEATEN_BY_MORE_TERMS = 3
+"""Fits with all the terms asked for that must fail to beat a leaner one, in which two may have merged."""
+
+
+@dataclass
+class Tally:
+    """How the independent starts after the first have ended."""
+
+    tried: int = 0
+    finished: int = 0
+    """Those that reached an optimum."""
+    agreeing: int = 0
+    """Those that reached the best optimum so far."""
+    dissenting: int = 0
+    """Those that were refined to another optimum. Each suggests that more are still unseen."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of one fit. Sizes are norms, in the units of the data."""
+
+    stop: Stop
+    is_at_rounding: bool
+    noise_level: float
+    """The deviation of each independent entry, if the residual is all noise."""
+    noise_weight: float
+    """The largest rank-one term that white noise of that level gives."""
+    freedom: float
+    """The share of the observations that the model's parameters leave free."""
+    worths: np.ndarray
+    """What losing each term would add to the residual."""
+    further: float
+    """What the best further term would take from the residual, or a bound on that."""
+    leaves_only_noise: bool
+    """Whether a further term gains no more than it would from white noise. False until that is shown."""
+    leaves_uneven_noise: bool = False
+    """Whether no further term exceeds the noise on its own entries."""
+    is_loose: bool = False
+    """Whether some terms can move without changing the tensor, so that fewer may do."""
+    starts: Tally | None = None
+    """None for a model that is judged as it is, with no search for a better one."""
+    spare_terms: int = 0
+    """Terms that were asked for, and that the data does not support."""
+    is_out_of_time: bool = False
+    is_out_of_work: bool = False
+    """Whether the search for the rank ended while the residual still looked like more terms."""
+
+    @property
+    def weakest(self) -> float:
+        """The least worth, scaled down by how much of a missing term the other terms can hide."""
+        return float(self.worths.min()) * math.sqrt(self.freedom) if self.worths.size else math.inf
+
+    @property
+    def stands_clear(self) -> bool:
+        return self.weakest > CLEAR * self.noise_weight
+
+    @property
+    def is_fading(self) -> bool:
+        """Whether the weakest term is near the noise. The strongest may be a mean, and does not count."""
+        second = np.sort(self.worths)[-2:].min(initial=math.inf)
+        return self.weakest < (MARGIN if MARGIN * self.weakest < second else CLEAR) * self.noise_weight
+
+    @property
+    def is_exact(self) -> bool:
+        return self.is_at_rounding and self.leaves_only_noise and self.stop is not Stop.DEGENERATE
+
+
+def weigh(problem: Problem, fit: Fit) -> Evidence:
+    """The evidence that needs no look at the residual. Its norm is the bound on a further term."""
+    is_spent = fit.loss <= max(problem.least_loss, problem.rounding_weight**2)
+    if fit.rank == 0 or (is_spent and fit.is_minimal):
+        values = np.abs(to_host(fit.model.weights))
+    else:
+        values = worths(fit.model, problem.ties) * problem.data.visibility(fit.model)
+    return Evidence(
+        stop=fit.stop,
+        is_at_rounding=fit.loss <= problem.exact_loss,
+        noise_level=noise_level(problem, fit),
+        noise_weight=noise_weight(problem, fit),
+        freedom=max(0, problem.spare_observations(fit.rank)) / max(1, problem.observations),
+        worths=values,
+        further=math.sqrt(fit.loss),
+        leaves_only_noise=is_spent,
+    )
+
+
+def status(evidence: Evidence) -> str:
+    """One of `STATUSES`. Nothing else assigns a status."""
+    if evidence.is_exact:
+        return "exact"
+    if evidence.is_out_of_time:
+        return "timed out"
+    if evidence.stop is Stop.DEGENERATE:
+        return "degenerate"
+    if evidence.stop is Stop.UNREFINED:
+        return "unrefined"
+    if evidence.stop is not Stop.STATIONARY or evidence.is_out_of_work or not _is_confirmed(evidence):
+        return "unconfirmed"
+    return "overfactored" if evidence.spare_terms else "optimal"
+
+
+def _is_confirmed(evidence: Evidence) -> bool:
+    """Whether a stationary fit can be taken for the best there is."""
+    if (starts := evidence.starts) is None:
+        return evidence.leaves_only_noise
+    if evidence.spare_terms:
+        return evidence.leaves_only_noise and starts.tried >= _UNBEATEN_BY_MORE_TERMS
+    if evidence.weakest > MARGIN * max(evidence.further, evidence.noise_weight):
+        return True
+    if evidence.stands_clear:
+        return starts.agreeing >= _AGREEING or starts.finished >= _UNBEATEN
+    return starts.agreeing >= _AGREEING_NEAR_NOISE * (1 + starts.dissenting)

@@ -1,0 +1,249 @@
+"""The one loop. It tries the moves that the evidence calls for, until none gives a better fit."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
+from tensorsmooth.cp._search import moves
+from tensorsmooth.cp._search.compare import Ranks, is_better, is_same
+from tensorsmooth.cp._search.evidence import Evidence, Tally, status, weigh
+from tensorsmooth.cp._search.noise import beyond_local_noise, flattening_bound, further_terms
+from tensorsmooth.cp._starts.restarts import first_start, racers, restart
+from tensorsmooth.cp._starts.start import Start
+from tensorsmooth.cp._terms import congruences, select
+from tensorsmooth.multilinear._model import Model
+
+_ROUNDS = 60
+"""The most moves that one search accepts."""
+_PATIENCE, _CHEAP_PATIENCE, _CHEAP = 7, 14, 3e6
+"""The most fruitless trials that it makes: more where the entries times the rank are below `_CHEAP`."""
+_SHORT_PATIENCE = 3
+"""The same, for a fit that may well not be the one returned."""
+_FIRST_STEPS, _FIRST_STEPS_BEFORE_RACE = 30, 5
+"""Gauss-Newton steps for a first fit. The loop has better ways than patience to finish a slow one."""
+_FEWEST_SOUGHT, _MOST_SOUGHT = 3, 32
+"""How many terms one look at the residual seeks."""
+_SLIGHT = 0.8
+"""A term that leaves more than this share of the loss may be one of an endless supply."""
+_SAME_TERMS = 0.98
+"""The congruence at which an unrefined start is on its way to the same optimum."""
+
+
+class Outcome(NamedTuple):
+    fit: Fit
+    evidence: Evidence
+    trail: tuple["Outcome", ...] = ()
+    """The fits along the way for which the best further term is known."""
+
+
+def first_fit(problem: Problem, rank: int, ranks: Ranks, rng: np.random.Generator, budget: Budget) -> Fit:
+    steps = _FIRST_STEPS_BEFORE_RACE if racers(problem, rank) else _FIRST_STEPS
+    return fit_from(problem, first_start(problem, rank, rng, budget), ranks, rng, budget, max_steps=steps)
+
+
+def fit_from(
+    problem: Problem, start: Start, ranks: Ranks, rng: np.random.Generator, budget: Budget, **options: Any
+) -> Fit:
+    """The start, refined with `options`. Where it knows easier coordinates, the loop runs there first."""
+    model, is_minimal = start.model, False
+    if start.detour is not None:
+        easier, ranks = start.detour.problem, Ranks.given(ranks.least) if ranks.least else ranks
+        rough = refine(easier, model, budget, tolerance=LOOSE, max_steps=_FIRST_STEPS)
+        found, evidence, _ = _Search(easier, rough, ranks, rng, budget, is_inner=True).run()
+        model, is_minimal = start.detour.back(found), evidence.stands_clear and not evidence.is_loose
+    fit = refine(problem, model, budget, **options)
+    return replace(fit, route=(start.name, "Gauss-Newton"), is_minimal=is_minimal)
+
+
+def improve(problem: Problem, fit: Fit, ranks: Ranks, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """The best fit that the four moves lead to from this one, and its evidence."""
+    return _Search(problem, fit, ranks, rng, budget).run()
+
+
+@dataclass
+class _Search:
+    """Each move returns whether it has replaced `fit`."""
+
+    problem: Problem
+    fit: Fit
+    ranks: Ranks
+    rng: np.random.Generator
+    budget: Budget
+    is_inner: bool = False
+    """Whether this search only makes a start for another. It then confirms nothing, and has no restarts."""
+    known: Evidence = field(init=False)
+    """The evidence from `fit` alone."""
+    tally: Tally = field(default_factory=Tally)
+    trail: list[Outcome] = field(default_factory=list)
+    is_regrown_in_vain: bool = False
+    restarts: int = 0
+    fruitless: int = 0
+    faint_adds: int = 0
+
+    def run(self) -> Outcome:
+        self.known = weigh(self.problem, self.fit)
+        for _ in range(_ROUNDS):
+            if not (self._drop() or self._mend()):
+                break
+        return Outcome(self.fit, self.evidence, tuple(self.trail))
+
+    def _mend(self) -> bool:
+        """The moves that keep or raise the rank, cheapest first, until the evidence is enough."""
+        fit, ranks = self.fit, self.ranks
+        is_full = ranks.is_given and fit.rank == ranks.most
+        is_stuck = fit.stop in (Stop.UNFINISHED, Stop.DEGENERATE)
+        if is_full and fit.is_stationary and not self._is_done():
+            self._learn(further=min(self.known.further, flattening_bound(self.problem, fit, self.rng)))
+        elif is_full and is_stuck and self._may_restart() and self._restart(fit.rank):
+            return True
+        if self._is_done() and fit.rank:
+            return False
+        terms = self._search_residual(fit.rank // 8 if is_full else fit.rank // 2)
+        if not (is_full or self.known.leaves_only_noise) and self._add(terms):
+            return True
+        if not (ranks.is_given or self.known.leaves_only_noise):
+            return False  # terms keep coming, so it is no use to confirm this rank
+        if (not is_stuck and self._resume()) or self._swap(terms) or (is_stuck and self._resume()):
+            return True
+        while (rank := max(fit.rank, ranks.least)) and self._may_restart():
+            if self._restart(rank):
+                return True
+        return False
+
+    def _drop(self) -> bool:
+        problem, fit = self.problem, self.fit
+        if fit.is_minimal:
+            return False
+        loose = moves.loose_in(problem, fit, self.rng)
+        self._learn(is_loose=loose.size > 0)
+        for lean in moves.drops(problem, fit, self.known, loose, self.budget):
+            if self._adopt_if_better(lean):
+                return True
+            if not self.ranks.is_given:
+                further = math.sqrt(abs(lean.loss - fit.loss))
+                self.trail.append(Outcome(lean, replace(weigh(problem, lean), further=further)))
+        if self._regrow(loose):
+            return True
+        while self.known.is_exact and loose.size and not self.is_inner and self.fruitless < _SHORT_PATIENCE:
+            if self._restart(fit.rank - 1):  # a leaner model need not lie near this one
+                return True
+        return False
+
+    def _regrow(self, loose: np.ndarray) -> bool:
+        """A restart for only the tangled terms, which no move of a single term can undo."""
+        if self.is_inner or self.is_regrown_in_vain or self.budget.expired:
+            return False
+        if (rest := moves.untangled(self.problem, self.fit, self.known, loose, self.budget)) is None:
+            return False
+        ranks = Ranks.given(max(self.fit.rank, self.ranks.least))
+        trial = _Search(self.problem, rest, ranks, self.rng, self.budget, is_inner=True).run().fit
+        self.is_regrown_in_vain = not self._offer(trial)
+        return not self.is_regrown_in_vain
+
+    def _add(self, terms: Model) -> bool:
+        fit, room = self.fit, min(terms.rank, self.ranks.most - self.fit.rank)
+        if room <= 0 or self.faint_adds >= _SHORT_PATIENCE or (self.budget.expired and fit.rank):
+            return False
+        trial = moves.add(self.problem, fit, select(terms, np.arange(room)), self.budget)
+        # Terms that keep coming near the noise, and each take little of the residual, are the noise's shape.
+        is_slight = trial.loss > fit.loss * _SLIGHT**room
+        self.faint_adds += is_slight and self.known.is_fading and not self.ranks.is_given
+        # Scaled noise holds terms of its own, but only real ones take most of the residual with them.
+        is_real = self.ranks.is_given or not self.is_inner or 2 * trial.loss < fit.loss
+        if is_real and self._adopt_if_better(trial):
+            return True
+        # Few observations can hide a term from the residual altogether, but not from a new start.
+        if self._is_cheap and not (self.ranks.is_given or self.is_inner) and self._restart(fit.rank + 1):
+            return True
+        self._learn(leaves_only_noise=not self.budget.expired)
+        return False
+
+    def _resume(self) -> bool:
+        is_called_for = self.fit.stop in (Stop.ROUGH, Stop.UNFINISHED) and self._goes_on()
+        return is_called_for and self._offer(moves.resume(self.problem, self.fit, self.budget))
+
+    def _swap(self, terms: Model) -> bool:
+        is_called_for = self.fit.rank > 0 and self._goes_on()
+        return is_called_for and self._offer(moves.swap(self.problem, self.fit, terms, self.budget))
+
+    def _restart(self, rank: int) -> bool:
+        self.restarts += 1
+        start = restart(self.problem, rank, self.restarts, self.fit, self.rng, self.budget)
+        goal = math.inf if rank == self.fit.rank else max(self.fit.loss, self.problem.least_loss)
+        trial = fit_from(self.problem, start, Ranks.given(rank), self.rng, self.budget, goal=goal)
+        count = start.is_independent + len(start.rivals)
+        self.tally.tried += count
+        if not (trial.is_stationary and count and trial.rank == self.fit.rank):
+            return self._offer(trial)
+        self.tally.finished += count
+        self.tally.dissenting += self.fit.is_stationary and not is_same(trial, self.fit)
+        alike = sum(congruences(trial.model, rival).min() > _SAME_TERMS for rival in start.rivals)
+        return self._offer(trial, votes=1 + alike)
+
+    def _search_residual(self, count: int) -> Model:
+        """The residual's significant terms, or else its strongest."""
+        problem, fit, ranks = self.problem, self.fit, self.ranks
+        found = further_terms(
+            problem, fit, min(max(_FEWEST_SOUGHT, count), _MOST_SOUGHT), self.rng, self.budget
+        )
+        significant = beyond_local_noise(problem, fit, found.strong)
+        # The other terms can hide a missing one, so only a refit shows that the strongest is noise. That is
+        # left out where the rank can be no higher, a spectrum has shown it, or only rounding is left.
+        needs_no_refit = fit.rank == ranks.most or fit.rank == ranks.least > 0 or self.known.is_at_rounding
+        self._learn(
+            further=found.gain,
+            leaves_only_noise=needs_no_refit and not found.strong.rank,
+            leaves_uneven_noise=not significant.rank,
+        )
+        self.trail.append(Outcome(fit, self.evidence))
+        return next(terms for terms in (significant, found.strong, select(found.terms, [0])) if terms.rank)
+
+    def _offer(self, trial: Fit, votes: int = 0) -> bool:
+        """Adopt the trial if it is better, and count the `votes` of the independent starts that led to it."""
+        fit, agreeing = self.fit, self.tally.agreeing
+        self.fruitless += self.is_inner or fit.loss - trial.loss < self.known.noise_weight**2
+        is_adopted = self._adopt_if_better(trial)
+        if is_same(trial, fit):
+            self.tally.agreeing = agreeing + votes
+        elif is_adopted:
+            self.tally.agreeing = max(0, votes - 1)
+        return is_adopted
+
+    def _adopt_if_better(self, trial: Fit) -> bool:
+        if not is_better(self.problem, trial, self.fit, self.ranks):
+            return False
+        self.fit, self.known, self.tally.agreeing = trial, weigh(self.problem, trial), 0
+        return True
+
+    @property
+    def evidence(self) -> Evidence:
+        spare = (self.ranks.most - self.fit.rank) * self.ranks.is_given
+        return replace(
+            self.known, starts=replace(self.tally), spare_terms=spare, is_out_of_time=self.budget.expired
+        )
+
+    @property
+    def _is_cheap(self) -> bool:
+        return math.prod(self.problem.shape) * max(self.fit.rank, self.ranks.least) < _CHEAP
+
+    def _learn(self, **facts: Any) -> None:
+        self.known = replace(self.known, **facts)
+
+    def _is_done(self) -> bool:
+        verdict = status(self.evidence)
+        if verdict in ("optimal", "overfactored") and (self.ranks.is_given or self.known.leaves_only_noise):
+            return True
+        return verdict in ("exact", "timed out") or (self.is_inner and self.known.leaves_uneven_noise)
+
+    def _goes_on(self) -> bool:
+        is_wanted = not self.is_inner and (self.ranks.is_given or self.known.stands_clear)
+        patience = (_CHEAP_PATIENCE if self._is_cheap else _PATIENCE) if is_wanted else _SHORT_PATIENCE
+        return self.fruitless < patience and not self._is_done()
+
+    def _may_restart(self) -> bool:
+        return not self.is_inner and self._goes_on()

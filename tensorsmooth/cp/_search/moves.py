@@ -1,0 +1,143 @@
+"""The moves that change a fit's terms: drop, add and swap. Each returns a refined trial."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorsmooth._base.arrays import adjoint, cast, conj, eye_like, to_host
+from tensorsmooth._base.linalg import cholesky, gram
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._elimination import eliminated, loose_terms
+from tensorsmooth.cp._plan import capacity, squarest_sides
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
+from tensorsmooth.cp._search.evidence import MARGIN, Evidence
+from tensorsmooth.cp._search.noise import further_terms, noise_level, noise_reach
+from tensorsmooth.cp._terms import joined, select, term_gram
+from tensorsmooth.multilinear._model import Model
+
+_ROUGH = 0.01
+"""A rough fit leaves this share of what a term gains from noise."""
+_STAGE_STEPS = 12
+"""Gauss-Newton steps for a fit that is only a stage on the way."""
+
+
+_IDLE = 1e3
+"""Terms that are worth this many times less than the next may be left over from a fit with too many."""
+_COPY = 0.01
+"""A term that is worth less than this share of its weight nearly coincides with others."""
+_FLAT, _FLAT_IF_EXACT = 0.02, 3e-3
+"""A direction is flat where JᴴJ is below this. It is 1 along every direction for orthogonal terms."""
+
+
+def drops(problem: Problem, fit: Fit, evidence: Evidence, loose: np.ndarray, budget: Budget) -> Iterator[Fit]:
+    """Fits with fewer terms that may be as good, the likeliest first."""
+    level, model = evidence.noise_weight, fit.model
+
+    def trial(smaller: Model) -> Fit:
+        goal = max(problem.least_loss, fit.loss + (fit.rank - smaller.rank) * level**2)
+        return _roughly(problem, fit, smaller, budget, goal=goal)
+
+    ascending = np.sort(evidence.worths)
+    weakest, before_gaps = (
+        ascending.min(initial=math.inf),
+        ascending[:-1][ascending[1:] > _IDLE * ascending[:-1]],
+    )
+    if before_gaps.size:  # tiny terms that cancel each other must go together
+        yield trial(_eliminated(problem, model, below=math.sqrt(_IDLE) * before_gaps[-1]))
+    if weakest < level:
+        yield trial(_eliminated(problem, model, below=level))
+    if evidence.weakest < MARGIN * level:  # all modes together may make up for a term, where one alone cannot
+        yield trial(_eliminated(problem, model, to=fit.rank - 1))
+    if loose.size:
+        yield trial(select(model, np.delete(np.arange(fit.rank), loose[np.argmin(evidence.worths[loose])])))
+
+
+def untangled(
+    problem: Problem, fit: Fit, evidence: Evidence, loose: np.ndarray, budget: Budget
+) -> Fit | None:
+    """The fit less its tangled terms and the far weaker ones that they bend, or None if there are none.
+
+    Three loose terms can stand for two, and copies of a strong term can mimic a weak one by their difference.
+    """
+    sizes = np.abs(to_host(fit.model.weights))
+    is_tangled = evidence.worths < _COPY * sizes
+    is_tangled[loose] = True
+    if not is_tangled.any():
+        return None
+    kept = np.flatnonzero(~is_tangled & (sizes > _COPY * sizes[is_tangled].max()))
+    return _after(fit, refine(problem, select(fit.model, kept), budget, max_steps=0))
+
+
+def add(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
+    """The fit with these terms too, refined only roughly."""
+    return _roughly(problem, fit, joined(fit.model, terms), budget, max_steps=_STAGE_STEPS)
+
+
+def swap(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
+    """A fit of the same rank in which `terms` had the chance to displace the weakest."""
+    model = _eliminated(problem, add(problem, fit, terms, budget).model, to=fit.rank)
+    return _after(fit, refine(problem, model, budget))
+
+
+def resume(problem: Problem, fit: Fit, budget: Budget) -> Fit:
+    return _after(fit, refine(problem, fit.model, budget))
+
+
+def resized(problem: Problem, fit: Fit, rank: int, rng: np.random.Generator, budget: Budget) -> Model:
+    """The model with its weakest terms dropped, or the residual's strongest appended, to reach `rank`."""
+    if fit.rank >= rank:
+        return _eliminated(problem, fit.model, to=rank)
+    return joined(fit.model, further_terms(problem, fit, rank - fit.rank, rng, budget).terms)
+
+
+def loose_in(problem: Problem, fit: Fit, rng: np.random.Generator) -> np.ndarray:
+    """The terms that can move without changing the tensor, so that fewer may do."""
+    if fit.rank <= 1:
+        return np.zeros(0, dtype=int)
+    # The entries that do not count can hold any number of terms.
+    hidden = np.flatnonzero(problem.data.visibility(fit.model) ** 2 < problem.data.coverage / 2)
+    if hidden.size or _fills_a_flattening(problem, fit) or _are_far_apart(fit.model):
+        return hidden
+    flat = _FLAT_IF_EXACT if fit.loss <= problem.exact_loss else _FLAT
+    return loose_terms(problem.data.tangent(fit.model.factors, problem.ties), rng, flat=flat)
+
+
+def _are_far_apart(model: Model) -> bool:
+    """Three terms that stand for two lie in a plane in each mode, so two of them are within 60 degrees."""
+    cosines = (to_host(abs(gram(factor))) - np.eye(model.rank) for factor in model.factors)
+    return any(each.max() < 0.5 for each in cosines)
+
+
+def _fills_a_flattening(problem: Problem, fit: Fit) -> bool:
+    """Whether a flattening of the model has one singular value per term, at twice the edge of the noise."""
+    sides = squarest_sides(problem.shape, problem.ties)
+    sizes = [capacity(problem.shape, problem.ties, side) for side in sides]
+    if fit.rank > min(sizes):
+        return False
+    left, right = (term_gram([fit.model.factors[mode] for mode in side]) for side in sides)
+    edge = noise_level(problem, fit) * sum(map(math.sqrt, sizes))
+    least = max(4 * edge**2, 1e-13 * problem.data.energy) / problem.data.coverage
+    if (root := cholesky(left)) is None:
+        return False
+    scaled = root * cast(fit.model.weights, root)[:, None]
+    return cholesky(adjoint(scaled) @ conj(right) @ scaled - least * eye_like(fit.rank, root)) is not None
+
+
+def _eliminated(problem: Problem, model: Model, *, to: int = 0, below: float = math.inf) -> Model:
+    return eliminated(model, problem.ties, to=to, below=below, visibility=problem.data.visibility(model))
+
+
+def _roughly(problem: Problem, fit: Fit, model: Model, budget: Budget, **options: Any) -> Fit:
+    """Refined only as far as a comparison of ranks needs."""
+    tolerance = min(LOOSE, _ROUGH * noise_reach(problem) ** 2 / problem.observations)
+    trial = refine(problem, model, budget, tolerance=tolerance, **options)
+    is_rough = not trial.is_degenerate and trial.loss > problem.least_loss
+    return _after(fit, replace(trial, stop=Stop.ROUGH) if is_rough else trial)
+
+
+def _after(fit: Fit, trial: Fit) -> Fit:
+    return replace(trial, route=fit.route)

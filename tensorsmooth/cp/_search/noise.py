@@ -1,0 +1,114 @@
+"""How large a term noise can give, and the terms in a residual that are larger."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorsmooth._base.arrays import eye_like, namespace, single, to_host
+from tensorsmooth._base.linalg import gram, norm
+from tensorsmooth._base.random import normal_like
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._data.compress import leading_basis
+from tensorsmooth.cp._elimination import eliminated
+from tensorsmooth.cp._plan import squarest_sides
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import Fit
+from tensorsmooth.cp._sweeps import Sweeper
+from tensorsmooth.cp._terms import joined, select, weighted
+from tensorsmooth.multilinear._blocks import Blocked
+from tensorsmooth.multilinear._flatten import unfold
+from tensorsmooth.multilinear._model import Model
+
+_SWEEPS = 10
+_BENT = 0.3
+"""Terms below this share of the strongest are often just how the fit bent to make up for that one."""
+
+
+class Further(NamedTuple):
+    """What a search of the residual found."""
+
+    terms: Model
+    """Strongest first."""
+    gain: float
+    """What the strongest would take from the residual, as a norm."""
+    strong: Model
+    """Those that are stronger than white noise."""
+
+
+def noise_level(problem: Problem, fit: Fit) -> float:
+    """The deviation of each independent entry, if the residual is all noise."""
+    return math.sqrt(fit.loss / max(1, problem.spare_observations(fit.rank)))
+
+
+def noise_reach(problem: Problem) -> float:
+    """The largest weight of a rank-one term that noise of deviation 1 gives, but for rare draws.
+
+    Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of p
+    tied modes adds √(p d).
+    """
+    return 1 + sum(math.sqrt(len(group) * problem.shape[group[0]]) for group in problem.ties)
+
+
+def noise_weight(problem: Problem, fit: Fit) -> float:
+    """The size of a term that the fit's residual could account for, were it all white noise or rounding."""
+    has_freedom = problem.spare_observations(fit.rank) > 0  # a model with none could fit any noise
+    return max(noise_level(problem, fit) * noise_reach(problem) * has_freedom, problem.rounding_weight)
+
+
+def flattening_bound(problem: Problem, fit: Fit, rng: np.random.Generator) -> float:
+    """No term in the residual exceeds a flattening's spectral norm. Infinite where a search costs less."""
+    rows, _ = squarest_sides(problem.shape, problem.ties)
+    if math.prod(problem.shape[mode] for mode in rows) > 4 * fit.rank:
+        return math.inf
+    products = gram(unfold(problem.data.residual(fit.model, problem.ties, rng).tensor, rows).mT)
+    return math.sqrt(abs(float(namespace(products).linalg.eigvalsh(products)[-1])) * problem.data.coverage)
+
+
+def further_terms(
+    problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget
+) -> Further:
+    """The `count` strongest rank-one terms that can be found in the residual."""
+    terms, data, ties = _strongest(problem, fit, count, rng, budget), problem.data, problem.ties
+    visibility, level = data.visibility(terms), noise_weight(problem, fit)
+    gain = float(np.max(np.abs(to_host(terms.weights)) * visibility))
+    strong = eliminated(terms, ties, below=max(level, _BENT * gain), visibility=visibility)
+    return Further(terms, gain, strong)
+
+
+def beyond_local_noise(problem: Problem, fit: Fit, terms: Model) -> Model:
+    """Those of the residual's terms that exceed the noise on their own entries, where noise is uneven.
+
+    Divided by that noise, a weight is a self-normalised sum, with Gaussian tails whatever the variances are.
+    """
+    if terms.rank == 0:
+        return terms
+    data = problem.data
+    ratios = (
+        data.local_variances(joined(fit.model, terms), terms)
+        * math.prod(data.shape)
+        * data.coverage
+        / fit.loss
+    )
+    sizes = np.abs(to_host(terms.weights)) * data.visibility(terms)
+    return select(terms, np.flatnonzero(sizes > noise_weight(problem, fit) * np.sqrt(ratios)))
+
+
+def _strongest(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
+    frame = problem.data.residual(fit.model, problem.ties, rng)
+    residual = problem.tied_part(frame.tensor)
+    scale, shape = norm(residual) or 1.0, residual.shape
+    residual /= scale
+    # Random starts drown in noise at high order; these lie near each mode's leading directions.
+    starts = []
+    for mode, length in enumerate(shape):
+        size = min(length, math.prod(shape) // length, count)
+        basis = leading_basis(Blocked(residual), mode, size, rng)
+        jitter = normal_like(rng, (size, count), basis) * (0.3 / math.sqrt(size))
+        starts.append(single(basis @ (eye_like(count, basis)[:size, :] + jitter)))
+    sweeper = Sweeper(single(residual), starts, ridge=1e-3)
+    sweeper.run(
+        _SWEEPS, budget, momentum=0.5, tolerance=0.1 * noise_reach(problem) ** 2 / problem.observations
+    )
+    terms = frame.lifted(weighted(residual, sweeper.factors, problem.ties, ridge=1e-2))
+    return select(Model(terms.weights * scale, terms.factors), np.argsort(-np.abs(to_host(terms.weights))))

@@ -1,0 +1,106 @@
+"""From a problem to a checked fit: a first fit, then the search around it, with the rank given or free."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._rank.find import NoStructure, find_rank
+from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
+from tensorsmooth.cp._search.compare import Ranks
+from tensorsmooth.cp._search.evidence import Evidence, status, weigh
+from tensorsmooth.cp._search.loop import Outcome, first_fit, improve
+from tensorsmooth.cp._search.moves import resized
+from tensorsmooth.cp._starts.flattening import flattening_start
+from tensorsmooth.cp._starts.given import given_start
+from tensorsmooth.cp._starts.jennrich import Pencil, jennrich_start
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import untied
+
+_FAR_BETTER = 0.25
+"""An untied fit replaces a tied one where it leaves less than this share of its loss."""
+
+
+class Solution(NamedTuple):
+    problem: Problem
+    fit: Fit
+    evidence: Evidence
+    choice: RankChoice | None
+    remarks: list[str]
+
+
+def solve(
+    problem: Problem, rank: int | None, init: Model | None, rng: np.random.Generator, budget: Budget
+) -> Solution:
+    pencil = Pencil() if init is not None else jennrich_start(problem, rank, rng, budget)
+    given = None if init is None else _from_given(problem, init, rank, rng, budget)
+    choice = None
+    if rank is None:
+        (fit, evidence, _), choice = find_rank(problem, pencil, given, rng, budget)
+    elif budget.is_brief:
+        fit, evidence, _ = _quickly(problem, pencil.fit or given, rank, rng, budget)
+    else:
+        ranks = Ranks.given(rank)
+        first = pencil.fit or given or first_fit(problem, rank, ranks, rng, budget)
+        fit, evidence, _ = _padded(problem, improve(problem, first, ranks, rng, budget), rank, rng, budget)
+    needs_complex = pencil.complex_rank and (evidence.is_exact if rank is None else not evidence.is_exact)
+    remark = (
+        f"rank {pencil.complex_rank} needs complex factors; for those, pass the tensor as a complex array"
+    )
+    return Solution(problem, fit, evidence, choice, [remark] if needs_complex else [])
+
+
+def untied_if_better(
+    tied: Solution, rank: int | None, init: Model | None, rng: np.random.Generator, budget: Budget
+) -> Solution:
+    """A tensor that is symmetric in some modes need not have such terms: (a ⊗ b + b ⊗ a) ⊗ c has none."""
+    problem, order = tied.problem, len(tied.problem.shape)
+    if not 1 < len(problem.ties) < order or budget.expired or budget.is_brief:
+        return tied
+    if tied.evidence.is_exact and not tied.evidence.is_loose:
+        return tied
+    try:
+        free = solve(replace(problem, ties=untied(order)), rank, init, rng, budget)
+    except NoStructure:
+        return tied
+    if tied.evidence.is_exact:
+        return free if free.evidence.is_exact and free.fit.rank < tied.fit.rank else tied
+    is_converged = status(free.evidence) in ("exact", "optimal")
+    return free if is_converged and free.fit.loss < _FAR_BETTER * tied.fit.loss else tied
+
+
+def _from_given(
+    problem: Problem, init: Model, rank: int | None, rng: np.random.Generator, budget: Budget
+) -> Fit:
+    start = given_start(problem, init)
+    fit = refine(problem, start.model, budget)
+    if rank is not None and fit.rank != rank:
+        fit = refine(problem, resized(problem, fit, rank, rng, budget), budget)
+    return replace(fit, route=(start.name, "Gauss-Newton"))
+
+
+def _quickly(
+    problem: Problem, fit: Fit | None, rank: int, rng: np.random.Generator, budget: Budget
+) -> Outcome:
+    """One short fit, with no search around it."""
+    if fit is None:
+        start = flattening_start(problem, rank, rng, budget, may_detour=False)
+        fit = replace(
+            refine(problem, start.model, budget, tolerance=LOOSE), route=(start.name, "Gauss-Newton")
+        )
+    evidence = replace(weigh(problem, fit), stop=Stop.UNREFINED, is_out_of_time=budget.expired)
+    return Outcome(
+        fit, replace(evidence, leaves_only_noise=evidence.is_at_rounding and not fit.is_degenerate)
+    )
+
+
+def _padded(problem: Problem, lean: Outcome, rank: int, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """Spare terms are fitted to the residual alone. Refined with the real ones, they would split those."""
+    if lean.fit.rank == rank or lean.evidence.is_exact:
+        return lean
+    fit = refine(problem, resized(problem, lean.fit, rank, rng, budget), budget, max_steps=0)
+    worths = np.append(lean.evidence.worths, np.zeros(rank - lean.fit.rank))
+    return Outcome(replace(fit, route=lean.fit.route), replace(lean.evidence, worths=worths))

@@ -1,0 +1,1 @@
+"""Starts. Each takes a problem and a rank, and returns a model together with its own name."""

@@ -1,0 +1,22 @@
+"""The caller's own model as a start."""
+
+import math
+
+from tensorsmooth._base.linalg import inner, norm
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._starts.start import Start
+from tensorsmooth.cp._terms import normalised
+from tensorsmooth.multilinear._model import Model
+
+
+def given_start(problem: Problem, model: Model) -> Start:
+    """The model with its modes tied, at the multiple of itself that fits best."""
+    data, name = problem.data, "the given model"
+    weights, factors = normalised(model.factors, problem.ties, model.weights)
+    if not norm(weights):
+        return Start(name, Model(weights, factors))
+    weights = weights * (math.sqrt(data.energy) / norm(weights))
+    overlap = inner(factors[0] * weights, data.correlations(factors)[0])
+    loss = data.slope(Model(weights, factors), data.tangent(factors, problem.ties), 0.0).loss
+    square = loss - data.energy + 2 * overlap  # the model's own, on the entries that count
+    return Start(name, Model(weights * (overlap / square if square > 0 else 1.0), factors))

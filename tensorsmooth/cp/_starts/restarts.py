@@ -1,0 +1,96 @@
+"""Starts of other kinds than the first, and the order in which a search tries them."""
+
+import math
+
+import numpy as np
+
+from tensorsmooth._base.arrays import like, take, to_host
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._data.compress import core_shape
+from tensorsmooth.cp._elimination import eliminated
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._refine import LOOSE, Fit, refine
+from tensorsmooth.cp._starts.flattening import flattening_start, thin_start
+from tensorsmooth.cp._starts.start import Start
+from tensorsmooth.cp._sweeps import Sweeper, random_factors
+from tensorsmooth.cp._terms import normalised, select
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import tie_of_mode
+
+_RACERS, _RACE_COLUMNS = 10, 64
+"""So many starts, of so many columns in all, cost little more in one matrix product than a single start."""
+_MINOR = 0.4
+"""A term worth less than this share of the median weight only corrects a cluster of components."""
+_JITTER = 0.02
+"""How far apart the copies of a split term begin."""
+
+
+def first_start(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
+    return thin_start(problem, rank, rng, budget) or flattening_start(problem, rank, rng, budget)
+
+
+def restart(
+    problem: Problem, rank: int, attempt: int, best: Fit, rng: np.random.Generator, budget: Budget
+) -> Start:
+    """The start for this attempt, counted from 1. Kinds take turns, since each has a bias of its own."""
+    if attempt % 2 and racers(problem, rank):
+        return race(problem, rank, rng, budget)
+    if (
+        attempt % 4 == 1
+        and not best.is_stationary
+        and (start := split(problem, best.model, rank, rng, budget))
+    ):
+        return start
+    if attempt % 2 == 0 and not racers(problem, rank):
+        return blind(problem, rank, rng)
+    return flattening_start(problem, rank, rng, budget, None if best.is_degenerate else best.model)
+
+
+def racers(problem: Problem, rank: int) -> int:
+    """How many starts to sweep side by side, or 0 where too few would share the products."""
+    count = min(_RACERS, _RACE_COLUMNS // rank)
+    return count if 2 * count >= _RACERS and problem.least_squares_tensor() is not None else 0
+
+
+def race(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
+    """The best of several random starts of plain alternating least squares. Ties are imposed only after."""
+    starts = racers(problem, rank)
+    lossless = problem.data.core(core_shape(problem.shape, max(problem.shape)), problem.ties, rng, None)
+    factors = random_factors(lossless.tensor.shape, rank * starts, rng, lossless.tensor)
+    sweeper = Sweeper(lossless.tensor, factors, ridge=1e-10, starts=starts)
+    losses = sweeper.run(100, budget, momentum=0.95, tolerance=1e-4, enough=1e-12, patience=8)
+    columns = (start * rank + np.arange(rank) for start in np.argsort(losses))
+    best, *rivals = (
+        lossless.lifted(normalised([take(f, own) for f in sweeper.scaled_factors], problem.ties))
+        for own in columns
+    )
+    return Start(f"the best of {starts} random starts", best, rivals=tuple(rivals))
+
+
+def blind(problem: Problem, rank: int, rng: np.random.Generator) -> Start:
+    """Random terms. The other starts know nothing of masks and constraints, so they could share one bias."""
+    factors = random_factors(problem.shape, rank, rng, problem.data.prototype)
+    units = normalised([factors[problem.ties[tie][0]] for tie in tie_of_mode(problem.ties)], problem.ties)
+    return Start(
+        "a random start", Model(units.weights * math.sqrt(problem.data.energy / (10 * rank)), units.factors)
+    )
+
+
+def split(
+    problem: Problem, model: Model, rank: int, rng: np.random.Generator, budget: Budget
+) -> Start | None:
+    """For tight clusters of components, which no change of basis separates: one term each, then copies."""
+    weights = np.abs(to_host(model.weights))
+    centres = eliminated(model, problem.ties, below=_MINOR * np.median(weights[weights >= weights.mean()]))
+    if not 0 < centres.rank < rank:
+        return None
+    centres = refine(problem, centres, budget, tolerance=LOOSE, max_steps=10).model
+    sizes, copies = np.abs(to_host(centres.weights)), np.ones(centres.rank, dtype=int)
+    for _ in range(rank - centres.rank):  # in proportion to the weights, by the method of Sainte-Laguë
+        copies[np.argmax(sizes / (2 * copies + 1))] += 1
+    parents = np.repeat(np.arange(centres.rank), copies)
+    weights, factors = select(centres, parents)
+    jitter = random_factors(problem.shape, rank, rng, factors[0])
+    moved = [factor + _JITTER * move for factor, move in zip(factors, jitter, strict=True)]
+    model = normalised(moved, problem.ties, weights / like(copies[parents], weights))
+    return Start("clusters split into components", model, is_independent=False)
