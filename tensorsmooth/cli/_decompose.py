@@ -14,6 +14,7 @@ _QUICK_RANK = 200
 _TRUST = ("unique", "condition_number", "component_errors")
 _FLAGS = {
     "columns": "--columns",
+    "init": "--init",
     "max_seconds": "--max-seconds",
     "nonnegative": "--nonnegative",
     "rank": "--rank",
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help=".npy, .npz, .mat, .h5, .tns, or a .csv with one row for each entry")
     add("--rank", type=int, metavar="R", help="the number of components (default: found from the data)")
+    add("--init", metavar="RESULT", help="start from a decomposition that was saved as .npz")
     add("--variable", metavar="NAME", help="which array of the file, or which column holds the values")
     add("--columns", metavar="LIST", help="a table's modes and then its values, such as site,day,gene,count")
     add("--nonnegative", action="store_true", help="keep every factor non-negative")
@@ -80,7 +82,7 @@ def _decompose_and_save(arguments: argparse.Namespace) -> "Decomposition":
     from tensorsmooth._base.checks import as_count
     from tensorsmooth._base.files import require_writable
     from tensorsmooth.cp import decompose
-    from tensorsmooth.io import load_tensor, save
+    from tensorsmooth.io import load, load_tensor, save
     from tensorsmooth.io._results import result_format
 
     if arguments.out is not None:
@@ -90,6 +92,7 @@ def _decompose_and_save(arguments: argparse.Namespace) -> "Decomposition":
     result = decompose(
         load_tensor(arguments.file, variable=arguments.variable, columns=arguments.columns),
         arguments.rank,
+        init=None if arguments.init is None else load(arguments.init),
         symmetric=arguments.symmetric_modes or arguments.symmetric,
         nonnegative=arguments.nonnegative,
         max_seconds=arguments.max_seconds,

@@ -59,7 +59,15 @@ def test_options_reach_the_solver(capsys, monkeypatch, truth):
         ts.cp, "decompose", lambda _, rank, **options: calls.append((rank, options)) or result
     )
     decompose(capsys, "--symmetric", "t.npz", "--rank=2", "--nonnegative", "--max-seconds=1.5", "--seed=7")
-    assert calls == [(2, {"symmetric": True, "nonnegative": True, "max_seconds": 1.5, "rng": 7})]
+    assert calls == [
+        (2, {"init": None, "symmetric": True, "nonnegative": True, "max_seconds": 1.5, "rng": 7})
+    ]
+
+
+def test_a_saved_result_can_be_the_start(capsys, truth):
+    decompose(capsys, "t.npz", "--rank", 2, "--out", "two.npz")
+    assert decompose(capsys, "t.npz", "--rank", 3, "--init", "two.npz", "--out", "r.npz")["status"] == "exact"
+    assert ts.io.load("r.npz").route.startswith("the given model")
 
 
 def test_plain_output(capsys):
@@ -76,6 +84,7 @@ def test_plain_output(capsys):
         ("t.npz --variable other", "signal (5 x 5 x 7)"),
         ("t.npz --rank 0 --out r.npz", "--rank is 0"),
         ("t.npz --max-seconds -1", "error: --max-seconds is -1"),
+        ("t.npz --init t.npz", "t.npz was not written by"),
         ("t.npz --seed -1", "error: --seed is -1"),
         ("t.npz --symmetric-modes 1,2", "error: --symmetric-modes ties the modes"),
         ("t.npz --symmetric", "error: --symmetric ties the modes"),
