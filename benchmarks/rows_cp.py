@@ -34,7 +34,7 @@ class Case:
         return fit_from_truth(tensor, truth)[0] if "noise" in self.options else 0.0
 
     def tolerance(self, tensor, truth) -> float:
-        return 1.2 * self.best_error(tensor, truth) or (1e-6 if self.options.get("rho") == 0.1 else 1e-8)
+        return 1.2 * self.best_error(tensor, truth) or (1e-6 if self.options.get("rho", 1) <= 0.1 else 1e-8)
 
     def __str__(self) -> str:
         size = (
