@@ -80,9 +80,12 @@ class _Search:
     """The evidence from `fit` alone."""
     tally: Tally = field(default_factory=Tally)
     trail: list[Outcome] = field(default_factory=list)
-    is_regrown_in_vain: bool = False
+    regrowths: int = 0
     restarts: int = 0
+    lowest: float = math.inf
+    """The least loss of any earlier fit."""
     fruitless: int = 0
+    """Trials that gained less on that than a term would from noise."""
     faint_adds: int = 0
 
     def run(self) -> Outcome:
@@ -136,14 +139,20 @@ class _Search:
 
     def _regrow(self, loose: np.ndarray) -> bool:
         """A restart for only the tangled terms, which no move of a single term can undo."""
-        if self.is_inner or self.is_regrown_in_vain or self.budget.expired:
+        if (
+            self.is_inner
+            or self.regrowths >= _SHORT_PATIENCE
+            or not self.fit.is_stationary
+            or self.budget.expired
+        ):
             return False
         if (rest := moves.untangled(self.problem, self.fit, self.known, loose, self.budget)) is None:
             return False
         ranks = Ranks.given(max(self.fit.rank, self.ranks.least))
         trial = _Search(self.problem, rest, ranks, self.rng, self.budget, is_inner=True).run().fit
-        self.is_regrown_in_vain = not self._offer(trial)
-        return not self.is_regrown_in_vain
+        is_adopted = self._offer(trial)
+        self.regrowths += 1 if is_adopted else _SHORT_PATIENCE
+        return is_adopted
 
     def _add(self, terms: Model) -> bool:
         fit, room = self.fit, min(terms.rank, self.ranks.most - self.fit.rank)
@@ -206,7 +215,9 @@ class _Search:
     def _offer(self, trial: Fit, votes: int = 0) -> bool:
         """Adopt the trial if it is better, and count the `votes` of the independent starts that led to it."""
         fit, agreeing = self.fit, self.tally.agreeing
-        self.fruitless += self.is_inner or fit.loss - trial.loss < self.known.noise_weight**2
+        self.fruitless += (
+            self.is_inner or min(self.lowest, fit.loss) - trial.loss < self.known.noise_weight**2
+        )
         is_adopted = self._adopt_if_better(trial)
         if is_same(trial, fit):
             self.tally.agreeing = agreeing + votes
@@ -217,6 +228,7 @@ class _Search:
     def _adopt_if_better(self, trial: Fit) -> bool:
         if not is_better(self.problem, trial, self.fit, self.ranks):
             return False
+        self.lowest = min(self.lowest, self.fit.loss)
         self.fit, self.known, self.tally.agreeing = trial, weigh(self.problem, trial), 0
         return True
 
