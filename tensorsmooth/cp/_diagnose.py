@@ -79,7 +79,9 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
     # Symmetric noise pulls an untied model harder than its deviation suggests.
     pull = math.sqrt(distinct_entries(problem.shape, ties) / distinct_entries(problem.shape, problem.ties))
     problem = replace(problem, ties=ties, data=replace(problem.data, precision=precision))
-    units = normalised(factors, ties, weights)
+    if not float(np.abs(to_host(weights)).max(initial=0)) * problem.data.scale < 1e100:
+        raise ValueError("model is larger than tensor by far; give the tensor that it was fitted to")
+    units = normalised(factors, ties, weights * problem.data.scale)
     with budgeted("diagnose", None, None) as budget:
         fit = refine(replace(problem, constraints=(FREE,) * len(factors)), units, budget, max_steps=0)
         evidence, unexplained = _weighed(

@@ -88,6 +88,7 @@ def loose_terms(tangent: Tangent, rng: np.random.Generator, *, flat: float) -> n
         turns = probe - tangent.points * tangent.xp.sum(conj(tangent.points) * probe, axis=1, keepdims=True)
         shares = np.sum(to_host(squared_column_norms(turns)), axis=0)
         if shares.sum() < _NOTHING_LEFT:
-            return np.zeros(0, dtype=int)
-    is_flat = inner(probe, tangent.normal(probe)) <= flat * shares.sum()
-    return np.flatnonzero(is_flat & (shares > 0.1 * shares.max()))
+            break
+        if inner(probe, tangent.normal(probe)) <= flat * shares.sum():
+            return np.flatnonzero(shares > 0.1 * shares.max())
+    return np.zeros(0, dtype=int)

@@ -92,7 +92,7 @@ def prepare(
 
 
 def as_start(problem: Problem, model: Any, name: str) -> Model:
-    """Anyone's model of the tensor, checked, with unit columns and in the problem's library and scale."""
+    """Anyone's model of the tensor, checked, with unit columns and in the problem's library."""
     given, prototype = as_model(model, name), problem.data.prototype
     if given.shape != problem.shape:
         raise ValueError(
@@ -102,10 +102,6 @@ def as_start(problem: Problem, model: Any, name: str) -> Model:
     if any(map(is_complex, (given.weights, *given.factors))) and not is_complex(prototype):
         raise ValueError(f"{name} is complex and tensor is real; convert tensor to a complex type")
     weights, factors = unit_terms(given, name)
-    with np.errstate(over="ignore"):
-        weights = weights * problem.data.scale
-    if not np.abs(weights).max(initial=0) < 1e100:
-        raise ValueError(f"{name} is larger than tensor by far; give the tensor that it was fitted to")
     return Model(like(weights, prototype), [like(to_host(f).copy(), prototype) for f in factors])
 
 

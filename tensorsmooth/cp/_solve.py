@@ -77,7 +77,9 @@ def _from_given(
 ) -> Fit:
     start = given_start(problem, init)
     fit = refine(problem, start.model, budget)
-    if rank is not None and fit.rank != rank:
+    if rank is None:  # a model that could fit any tensor shows nothing of the rank
+        rank = fit.rank if fit.rank < problem.identifiable_rank else (problem.identifiable_rank + 1) // 2
+    if fit.rank > rank or (fit.rank < rank and fit.loss > problem.exact_loss):
         fit = refine(problem, resized(problem, fit, rank, rng, budget), budget)
     return replace(fit, route=(start.name, "Gauss-Newton"))
 

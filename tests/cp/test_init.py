@@ -17,7 +17,7 @@ def assert_best(result):
 
 
 @pytest.mark.parametrize("rank", [4, None])
-@pytest.mark.parametrize("scale", [1, -1e-30, 1e30])
+@pytest.mark.parametrize("scale", [1, -1e-200, 1e200])
 def test_the_start_is_used_at_any_scale(rank, scale):
     result = ts.decompose(TENSOR, rank, init=(scale * TRUTH.weights, TRUTH.factors))
     assert_best(result)
@@ -33,6 +33,11 @@ def test_terms_are_added_or_dropped(terms, rank):
 @pytest.mark.parametrize("fill", [np.zeros, np.ones])
 def test_a_useless_start_is_left_behind(fill):
     assert_best(ts.decompose(TENSOR, 4, init=(None, [fill((size, 4)) for size in TENSOR.shape])))
+
+
+def test_a_start_with_too_few_terms_does_not_settle_the_rank_of_a_small_tensor():
+    tensor = ts.Model(np.ones(3), list(np.random.default_rng(1).random((3, 4, 3)))).to_tensor()
+    assert ts.decompose(tensor, init=ts.decompose(tensor, 1)).rank == 3
 
 
 def test_the_start_decides_where_the_answer_is_not_unique():

@@ -23,7 +23,7 @@ from tensorsmooth.cp._search.noise import beyond_local_noise, further_terms
 from tensorsmooth.cp._starts.flattening import flattening_start
 from tensorsmooth.cp._starts.restarts import blind, race
 from tensorsmooth.cp._starts.scaling import scaled
-from tensorsmooth.cp._terms import normalised, select
+from tensorsmooth.cp._terms import joined, normalised, select
 from tensorsmooth.multilinear import _blocks
 
 UNTIED = ((0,), (1,), (2,))
@@ -189,6 +189,12 @@ def test_the_loop_mends_a_fit_without_a_restart(terms, ranks, rng, budget):
     fit, evidence, _ = improve(problem, first, ranks, rng, budget)
     assert (fit.rank, status(evidence), fit.route) == (3, "optimal", ())
     assert ts.match(TRUTH, fit.model).max_error < 0.05
+
+
+def test_a_trace_left_beside_an_exact_fit_is_dropped(rng, budget):
+    problem, trace = prepare(TRUTH.to_tensor(), rng), ts.planted(TENSOR.shape, 1, rng=1).model
+    first = refine(problem, joined(TRUTH, ts.Model(np.array([2e-12]), trace.factors)), budget, max_steps=0)
+    assert improve(problem, first, Ranks(8), rng, budget).fit.rank == 3
 
 
 def test_a_gap_is_seen_above_noise_and_through_empty_slices(rng):

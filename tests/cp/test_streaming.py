@@ -90,5 +90,8 @@ def test_a_nonnegative_fit_is_judged_by_its_own_residual(true_rank, rank, reques
     request.getfixturevalue("passes")
     result = ts.decompose(stored(tensor, "mapped", tmp_path), rank, nonnegative=True)
     assert (result.rank, result.status) == (rank, "optimal")
-    assert result.relative_error == pytest.approx(expected.relative_error, rel=1e-4)
+    assert result.relative_error < expected.relative_error * (1 + 1e-4)
+    assert result.relative_error == pytest.approx(
+        np.linalg.norm(tensor - result.to_tensor()) / np.linalg.norm(tensor)
+    )
     assert result.relative_error > 0.5

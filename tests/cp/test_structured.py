@@ -140,3 +140,26 @@ def test_half_precision_counts_as_rounding(kind):
         assert ts.match(TRUTH, result).max_error < 0.01
     with pytest.warns(UserWarning, match="exactly at rank 3"):
         ts.decompose(tensor, 5)
+
+
+@pytest.mark.parametrize(("shape", "share"), [((5, 4, 3), 0.85), ((6, 6, 6), 0.5)])
+def test_few_observed_entries_give_no_wrong_rank_that_is_clear(shape, share):
+    results = []
+    for rng in map(np.random.default_rng, range(20)):
+        tensor = build(*(rng.random((size, 3)) for size in shape))
+        results.append(ts.decompose(tensor, mask=rng.random(shape) < share))
+    assert {result.rank for result in results if result.rank_choice.clear} == {3}
+    assert sum(result.rank == 3 for result in results) > len(results) / 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_spare_nonnegative_terms_do_not_split_a_real_one(seed):
+    rng = np.random.default_rng(seed)
+    tensor = build(*rng.random((3, 8, 2))) + 0.01 * rng.standard_normal((8, 8, 8))
+    with pytest.warns(UserWarning, match="supports only 2"):
+        ts.decompose(tensor, 4, nonnegative=True)
+
+
+def test_a_negative_tensor_has_no_nonnegative_structure():
+    with pytest.raises(ValueError, match="no structure"):
+        ts.decompose(-np.ones((5, 4, 4)), nonnegative=True)

@@ -10,9 +10,11 @@ from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.choose import choose
 from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short
 from tensorsmooth.cp._rank.spectrum import crowd_in, spectrum_of
-from tensorsmooth.cp._refine import Fit
-from tensorsmooth.cp._search.evidence import Evidence, status
+from tensorsmooth.cp._refine import TIGHT, Fit
+from tensorsmooth.cp._search.compare import Ranks, is_better
+from tensorsmooth.cp._search.evidence import status
 from tensorsmooth.cp._search.loop import Outcome, improve
+from tensorsmooth.cp._search.noise import can_hide_terms
 from tensorsmooth.cp._starts.jennrich import Pencil
 
 
@@ -27,16 +29,23 @@ def find_rank(
     if pencil.fit is not None and not _fits_anything(problem, pencil.fit, rng):
         outcome = improve(problem, pencil.fit, around(problem, pencil.fit.rank), rng, budget)
         if outcome.evidence.is_exact:
-            return outcome, _found(outcome.evidence, pencil.spectrum)
+            return outcome, _found(outcome, pencil.spectrum)
     spectrum, outcomes = spectrum_of(problem, rng), list[Outcome]()
+    found = None
     for first, ranks in FirstFits(problem, spectrum, rng, budget).in_turn(given, outcomes):
         fit, evidence, _ = outcome = improve(problem, first, ranks, rng, budget)
-        if evidence.is_exact or (fit.rank and evidence.leaves_only_noise and evidence.stands_clear):
-            return outcome, _found(evidence, spectrum.values)
         outcomes.append(outcome)
-        if budget.expired:
+        if evidence.is_found and (found is None or is_better(problem, fit, found.fit, Ranks(0))):
+            found = outcome
+        is_final = evidence.is_exact or fit.rank == ranks.least or not can_hide_terms(problem, fit)
+        if budget.expired or (found is outcome and is_final):
             break
-    else:
+    if found is not None:
+        is_shown = spectrum.is_gap_above_noise and spectrum.gap == found.fit.rank
+        return found, _found(
+            found, spectrum.values, is_open=can_hide_terms(problem, found.fit) and not is_shown
+        )
+    if not budget.expired:
         _require_structure(problem, outcomes, rng)
     (fit, evidence, _), reason, table = choose(problem, spectrum, outcomes, rng, budget)
     if evidence.is_out_of_time:
@@ -47,11 +56,16 @@ def find_rank(
     return Outcome(fit, evidence), RankChoice(False, reason, spectrum.values, table)
 
 
-def _found(evidence: Evidence, singular_values: np.ndarray) -> RankChoice:
+def _found(outcome: Outcome, singular_values: np.ndarray, *, is_open: bool = False) -> RankChoice:
     """For a fit that leaves only rounding, or only noise that every term stands clear of."""
+    fit, evidence, _ = outcome
     reason, doubt = f"the least found that leaves only {'rounding' if evidence.is_exact else 'noise'}", None
     if status(evidence) not in ("exact", "optimal"):
         doubt = "the fit is not confirmed"
+    elif evidence.freedom == 0 and not fit.is_minimal:
+        doubt = "any tensor like this one would be fitted so"
+    elif is_open and not evidence.is_exact:
+        doubt = "there are too few entries to rule out a further term"
     elif evidence.is_exact and evidence.is_loose:
         doubt = "the components are not fixed, so fewer may do"
     return RankChoice(not doubt, f"{reason}, but {doubt}" if doubt else reason, singular_values)
@@ -64,7 +78,7 @@ def _fits_anything(problem: Problem, fit: Fit, rng: np.random.Generator) -> bool
 
 
 def _require_structure(problem: Problem, outcomes: list[Outcome], rng: np.random.Generator) -> None:
-    is_empty = bool(outcomes) and all(outcome.fit.rank == 0 for outcome in outcomes)
+    is_empty = bool(outcomes) and all(each.fit.loss > (1 - TIGHT) * problem.data.energy for each in outcomes)
     if is_empty and not crowd_in(problem, outcomes[0].fit.model, rng):
         raise NoStructure(
             "no structure was found in tensor: no rank-one term is stronger than noise would give; "

@@ -17,6 +17,7 @@ from tensorsmooth.cp._rank.spectrum import FEW, Spectrum, crowd_in
 from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.loop import Outcome, first_fit, fit_from
+from tensorsmooth.cp._search.noise import can_hide_terms
 from tensorsmooth.cp._terms import no_terms
 
 _TINY = 64
@@ -59,18 +60,21 @@ class FirstFits:
         problem = self.problem
         if given is not None:
             yield given, around(problem, given.rank)
+        yield from self._at_the_gap()
         if not self._is_veiled:
-            yield from self._at_the_gap()
             yield from self._in_the_crowd()
         yield from self._from_below()
-        if (knee := best_knee(outcomes)) and knee.fit.rank > 1:
+        last = outcomes[-1].fit if outcomes else None
+        has_more = last is not None and (is_short(problem, last) or can_hide_terms(problem, last))
+        if not has_more and (knee := best_knee(outcomes)) and knee.fit.rank > 1:
             return
-        has_more = bool(outcomes) and is_short(problem, outcomes[-1].fit)
         if self._is_small and (has_more or problem.least_squares_tensor() is not None):
             yield from self._on_a_ladder(2, problem.identifiable_rank)
         elif self._is_veiled and has_more:
             yield from self._in_the_crowd()
-        if (entries := math.prod(problem.shape)) <= _TINY:
+        if (entries := math.prod(problem.shape)) <= _TINY and not any(
+            each.evidence.is_found for each in outcomes
+        ):
             for rank in range(problem.identifiable_rank + 1, entries // max(problem.shape) + 1):
                 yield self._at(rank, Ranks.given(rank))
 
@@ -100,7 +104,7 @@ class FirstFits:
 
     def _on_a_ladder(self, first: int, last: int) -> Candidates:
         problem, rng, budget = self.problem, self.rng, self.budget
-        gap = None if self._is_veiled else self.spectrum.gap
+        gap = self.spectrum.gap
         for start in climb(
             problem, first, last, rng, budget, is_refined=self._is_small or self._is_veiled, known=gap
         ):
@@ -114,7 +118,7 @@ class FirstFits:
 
     @property
     def _is_veiled(self) -> bool:
-        """Whether the spectrum is that of filled-in entries too, which make gaps and crowds of their own."""
+        """Whether the spectrum is that of filled-in entries too, which look like a crowd themselves."""
         return self.problem.data.coverage < 1
 
     @property

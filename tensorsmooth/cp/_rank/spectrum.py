@@ -1,7 +1,7 @@
 """What singular values say about the rank: a gap in a flattening's, or the spread of each mode's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,8 @@ def spectrum_of(problem: Problem, rng: np.random.Generator) -> Spectrum:
         if shape == problem.shape or spectrum.gap is not None:
             break
         room = max(room, 3 * spectrum.signal)
-    return spectrum
+    # Filled-in entries make gaps of their own.
+    return spectrum if problem.data.coverage == 1 else replace(spectrum, gap=None, is_gap_above_noise=False)
 
 
 def _read(problem: Problem, tensor: Array) -> Spectrum:
@@ -128,7 +129,9 @@ def crowd_size(tensor: Array, ties: Groups) -> int | None:
     is_more_than_noise = mean > _DEVIATIONS * np.linalg.norm(noise * scatter * pairs) / sum(pairs)
     # Terms show in every mode alike, and blurred noise does not.
     modes_agree = np.all(excess + _DEVIATIONS * (mean + noise) * scatter > mean / _EDGE)
-    return round(1 / mean) if is_more_than_noise and modes_agree and 2 / mean > min(sizes) else None
+    return (
+        round(1 / mean) if is_more_than_noise and modes_agree and 1 / mean > max(2, min(sizes) / 2) else None
+    )
 
 
 def _without_shared_directions(tensor: Array, ties: Groups) -> tuple[Array, list[np.ndarray]]:

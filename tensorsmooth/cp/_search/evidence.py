@@ -77,6 +77,11 @@ class Evidence:
         return self.weakest > CLEAR * self.noise_weight
 
     @property
+    def is_found(self) -> bool:
+        """Whether the fit leaves only rounding, or only noise that every term stands clear of."""
+        return self.is_exact or (self.worths.size > 0 and self.leaves_only_noise and self.stands_clear)
+
+    @property
     def is_fading(self) -> bool:
         """Whether the weakest term is near the noise. The strongest may be a mean, and does not count."""
         second = np.sort(self.worths)[-2:].min(initial=math.inf)
@@ -129,6 +134,8 @@ def _is_confirmed(evidence: Evidence) -> bool:
         return evidence.leaves_only_noise and starts.tried >= _UNBEATEN_BY_MORE_TERMS
     if evidence.weakest > MARGIN * max(evidence.further, evidence.noise_weight):
         return True
-    if evidence.stands_clear:
-        return starts.agreeing >= _AGREEING or starts.finished >= _UNBEATEN
-    return starts.agreeing >= _AGREEING_NEAR_NOISE * (1 + starts.dissenting)
+    if evidence.stands_clear and starts.finished >= _UNBEATEN:
+        return True
+    return starts.agreeing >= (_AGREEING if evidence.stands_clear else _AGREEING_NEAR_NOISE) * (
+        1 + starts.dissenting
+    )

@@ -122,7 +122,7 @@ class _Search:
         problem, fit = self.problem, self.fit
         if fit.is_minimal:
             return False
-        loose = moves.loose_in(problem, fit, self.rng)
+        loose = moves.loose_in(problem, fit, self.rng, is_rank_given=self.ranks.is_given)
         self._learn(is_loose=loose.size > 0)
         for lean in moves.drops(problem, fit, self.known, loose, self.budget):
             if self._adopt_if_better(lean):
@@ -130,12 +130,7 @@ class _Search:
             if not self.ranks.is_given:
                 further = math.sqrt(abs(lean.loss - fit.loss))
                 self.trail.append(Outcome(lean, replace(weigh(problem, lean), further=further)))
-        if self._regrow(loose):
-            return True
-        while self.known.is_exact and loose.size and not self.is_inner and self.fruitless < _SHORT_PATIENCE:
-            if self._restart(fit.rank - 1):  # a leaner model need not lie near this one
-                return True
-        return False
+        return self._regrow(loose)
 
     def _regrow(self, loose: np.ndarray) -> bool:
         """A restart for only the tangled terms, which no move of a single term can undo."""

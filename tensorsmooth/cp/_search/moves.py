@@ -94,13 +94,16 @@ def resized(problem: Problem, fit: Fit, rank: int, rng: np.random.Generator, bud
     return joined(fit.model, further_terms(problem, fit, rank - fit.rank, rng, budget).terms)
 
 
-def loose_in(problem: Problem, fit: Fit, rng: np.random.Generator) -> np.ndarray:
+def loose_in(problem: Problem, fit: Fit, rng: np.random.Generator, *, is_rank_given: bool) -> np.ndarray:
     """The terms that can move without changing the tensor, so that fewer may do."""
     if fit.rank <= 1:
         return np.zeros(0, dtype=int)
-    # The entries that do not count can hold any number of terms.
-    hidden = np.flatnonzero(problem.data.visibility(fit.model) ** 2 < problem.data.coverage / 2)
-    if hidden.size or _fills_a_flattening(problem, fit) or _are_far_apart(fit.model):
+    # The entries that do not count can hold any number of terms, and the two quick tests cannot see that.
+    # They are trusted all the same for a noisy fit of a given rank, where the full one would double the time.
+    data = problem.data
+    hidden = np.flatnonzero(data.visibility(fit.model) ** 2 < data.coverage / 2)
+    is_seen_whole = data.coverage == 1 or (is_rank_given and fit.loss > problem.exact_loss)
+    if hidden.size or (is_seen_whole and (_fills_a_flattening(problem, fit) or _are_far_apart(fit.model))):
         return hidden
     flat = _FLAT_IF_EXACT if fit.loss <= problem.exact_loss else _FLAT
     return loose_terms(problem.data.tangent(fit.model.factors, problem.ties), rng, flat=flat)

@@ -56,6 +56,11 @@ def noise_weight(problem: Problem, fit: Fit) -> float:
     return max(noise_level(problem, fit) * noise_reach(problem) * has_freedom, problem.rounding_weight)
 
 
+def can_hide_terms(problem: Problem, fit: Fit) -> bool:
+    """Whether the residual has so little freedom that a term of half its norm would pass for noise."""
+    return problem.spare_observations(fit.rank) < (2 * noise_reach(problem)) ** 2
+
+
 def flattening_bound(problem: Problem, fit: Fit, rng: np.random.Generator) -> float:
     """No term in the residual exceeds a flattening's spectral norm. Infinite where a search costs less."""
     rows, _ = squarest_sides(problem.shape, problem.ties)

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from tensorsmooth._base.arrays import to_host
 from tensorsmooth._base.linalg import inner, norm
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._starts.start import Start
@@ -12,7 +15,8 @@ from tensorsmooth.multilinear._model import Model
 def given_start(problem: Problem, model: Model) -> Start:
     """The model with its modes tied, at the multiple of itself that fits best."""
     data, name = problem.data, "the given model"
-    weights, factors = normalised(model.factors, problem.ties, model.weights)
+    largest = float(np.abs(to_host(model.weights)).max(initial=0))
+    weights, factors = normalised(model.factors, problem.ties, model.weights / (largest or 1))
     if not norm(weights):
         return Start(name, Model(weights, factors))
     weights = weights * (math.sqrt(data.energy) / norm(weights))

@@ -81,7 +81,9 @@ def split(
 ) -> Start | None:
     """For tight clusters of components, which no change of basis separates: one term each, then copies."""
     weights = np.abs(to_host(model.weights))
-    centres = eliminated(model, problem.ties, below=_MINOR * np.median(weights[weights >= weights.mean()]))
+    if not weights.any():
+        return None
+    centres = eliminated(model, problem.ties, below=_MINOR * np.quantile(weights, 0.75))
     if not 0 < centres.rank < rank:
         return None
     centres = refine(problem, centres, budget, tolerance=LOOSE, max_steps=10).model
