@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench corpus
 
 demo: .venv/.run
 	$(BIN)/tensorsmooth demo
@@ -21,6 +21,9 @@ docs: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ROWS)
+
+corpus: .venv/.dev
+	$(BIN)/python -m benchmarks.corpus $(CORPUS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
