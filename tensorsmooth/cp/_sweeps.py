@@ -70,7 +70,7 @@ class Sweeper:
         *,
         momentum: float,
         tolerance: float,
-        enough: float = 0.0,
+        enough: float = -math.inf,
         patience: int = 2,
     ) -> np.ndarray:
         """Each start's share of the energy left unexplained, after sweeps with Nesterov's momentum.

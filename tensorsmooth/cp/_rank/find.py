@@ -37,13 +37,13 @@ def find_rank(
         outcomes.append(outcome)
         if evidence.is_found and (found is None or is_better(problem, fit, found.fit, Ranks(0))):
             found = outcome
-        is_final = evidence.is_exact or fit.rank == ranks.least or not can_hide_terms(problem, fit)
+        is_final = evidence.is_exact or not can_hide_terms(problem, fit.rank)
         if budget.expired or (found is outcome and is_final):
             break
     if found is not None:
         is_shown = spectrum.is_gap_above_noise and spectrum.gap == found.fit.rank
         return found, _found(
-            found, spectrum.values, is_open=can_hide_terms(problem, found.fit) and not is_shown
+            found, spectrum.values, is_open=can_hide_terms(problem, found.fit.rank) and not is_shown
         )
     if not budget.expired:
         _require_structure(problem, outcomes, rng)

@@ -11,7 +11,7 @@ import numpy as np
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choose import best_knee
-from tensorsmooth.cp._rank.ladder import climb
+from tensorsmooth.cp._rank.ladder import STEP, climb
 from tensorsmooth.cp._rank.scan import COLLAPSE
 from tensorsmooth.cp._rank.spectrum import FEW, Spectrum, crowd_in
 from tensorsmooth.cp._refine import Fit, Stop
@@ -62,16 +62,17 @@ class FirstFits:
             yield given, around(problem, given.rank)
         yield from self._at_the_gap()
         if not self._is_veiled:
-            yield from self._in_the_crowd()
+            yield from self._in_the_crowd(self._crowd)
         yield from self._from_below()
         last = outcomes[-1].fit if outcomes else None
-        has_more = last is not None and (is_short(problem, last) or can_hide_terms(problem, last))
+        has_more = last is not None and (is_short(problem, last) or can_hide_terms(problem, last.rank))
         if not has_more and (knee := best_knee(outcomes)) and knee.fit.rank > 1:
             return
         if self._is_small and (has_more or problem.least_squares_tensor() is not None):
             yield from self._on_a_ladder(2, problem.identifiable_rank)
-        elif self._is_veiled and has_more:
-            yield from self._in_the_crowd()
+        elif last is not None and has_more and (self._is_veiled or not self._crowd):
+            left = crowd_in(problem, last.model, self.rng)  # a crowd can show once its strongest are fitted
+            yield from self._in_the_crowd(left and last.rank + left)
         if (entries := math.prod(problem.shape)) <= _TINY and not any(
             each.evidence.is_found for each in outcomes
         ):
@@ -85,13 +86,16 @@ class FirstFits:
             return
         is_cheap = math.prod(self.problem.shape) * gap < _CHEAP_TRIAL
         if spectrum.is_gap_above_noise or spectrum.is_level(gap) or is_cheap or self._crowd:
-            yield from self._on_a_ladder(gap, gap + 2)  # some terms may be dependent in the flattening
+            # Some terms may be dependent in the flattening, and in a small one a gap can come by chance.
+            yield from self._on_a_ladder(gap, max(gap + 2, self.problem.identifiable_rank * self._is_small))
 
-    def _in_the_crowd(self) -> Candidates:
+    def _in_the_crowd(self, size: int | None) -> Candidates:
+        """The ladder begins below the estimate, as too many terms can fit exactly without being unique."""
         most = math.ceil(_SOLVABLE * self.problem.identifiable_rank)
-        if self._crowd and self._crowd <= most:
-            expected = max(self._crowd, self.spectrum.signal)
-            yield from self._on_a_ladder(expected, min(most, _REACH * expected))
+        if size and size <= most:
+            expected = max(size, self.spectrum.signal)
+            first = max(math.ceil(size / STEP), self.spectrum.signal)
+            yield from self._on_a_ladder(first, min(most, _REACH * expected))
 
     def _from_below(self) -> Candidates:
         """A long, steep spectrum is that of measured data. No terms are added there, as more always come."""
@@ -109,7 +113,8 @@ class FirstFits:
             problem, first, last, rng, budget, is_refined=self._is_small or self._is_veiled, known=gap
         ):
             rank = start.model.rank
-            least = rank if rank == gap and self.spectrum.is_gap_above_noise else 0
+            is_shown = rank == gap and self.spectrum.is_gap_above_noise
+            least = rank if is_shown and not can_hide_terms(problem, rank) else 0
             ranks = Ranks(max(last, around(problem, rank).most), least)
             yield fit_from(problem, start, ranks, rng, budget), ranks
 

@@ -15,7 +15,7 @@ from tensorsmooth.cp._starts.flattening import flattening_start
 from tensorsmooth.cp._starts.restarts import first_start
 from tensorsmooth.cp._starts.start import Start
 
-_STEP = 1.3
+STEP = 1.3
 """Each rung has this many times the terms of the last."""
 _STEPS = 30
 """Gauss-Newton steps for a rung that is refined."""
@@ -39,7 +39,7 @@ def climb(
     """
     rungs = [min(first, last)]
     while rungs[-1] < last:
-        rungs.append(min(last, math.ceil(_STEP * rungs[-1])))
+        rungs.append(min(last, math.ceil(STEP * rungs[-1])))
     for rung in budget.steps(len(rungs), "climbing to the rank"):
         rank = rungs[rung]
         start = (
@@ -61,5 +61,5 @@ def climb(
         has_room = lean.rank < rank or rank in (known, last)
         if lean.rank and has_room and freedom * np.median(worths(lean, own.ties)) > MARGIN * level:
             yield start._replace(model=lean)
-            if _STEP * lean.rank < rank:  # there was ample room, so more would show nothing new
+            if STEP * lean.rank < rank:  # there was ample room, so more would show nothing new
                 return

@@ -12,7 +12,7 @@ from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search import moves
 from tensorsmooth.cp._search.compare import Ranks, is_better, is_same
 from tensorsmooth.cp._search.evidence import Evidence, Tally, status, weigh
-from tensorsmooth.cp._search.noise import beyond_local_noise, flattening_bound, further_terms
+from tensorsmooth.cp._search.noise import beyond_local_noise, can_hide_terms, flattening_bound, further_terms
 from tensorsmooth.cp._starts.restarts import first_start, racers, restart
 from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._terms import congruences, select
@@ -162,7 +162,8 @@ class _Search:
         if is_real and self._adopt_if_better(trial):
             return True
         # Few observations can hide a term from the residual altogether, but not from a new start.
-        if self._is_cheap and not (self.ranks.is_given or self.is_inner) and self._restart(fit.rank + 1):
+        is_open = can_hide_terms(self.problem, fit.rank) and not (self.ranks.is_given or self.is_inner)
+        if is_open and self._restart(fit.rank + 1):
             return True
         self._learn(leaves_only_noise=not self.budget.expired)
         return False
@@ -234,10 +235,6 @@ class _Search:
             self.known, starts=replace(self.tally), spare_terms=spare, is_out_of_time=self.budget.expired
         )
 
-    @property
-    def _is_cheap(self) -> bool:
-        return math.prod(self.problem.shape) * max(self.fit.rank, self.ranks.least) < _CHEAP
-
     def _learn(self, **facts: Any) -> None:
         self.known = replace(self.known, **facts)
 
@@ -248,8 +245,9 @@ class _Search:
         return verdict in ("exact", "timed out") or (self.is_inner and self.known.leaves_uneven_noise)
 
     def _goes_on(self) -> bool:
+        is_cheap = math.prod(self.problem.shape) * max(self.fit.rank, self.ranks.least) < _CHEAP
         is_wanted = not self.is_inner and (self.ranks.is_given or self.known.stands_clear)
-        patience = (_CHEAP_PATIENCE if self._is_cheap else _PATIENCE) if is_wanted else _SHORT_PATIENCE
+        patience = (_CHEAP_PATIENCE if is_cheap else _PATIENCE) if is_wanted else _SHORT_PATIENCE
         return self.fruitless < patience and not self._is_done()
 
     def _may_restart(self) -> bool:

@@ -56,9 +56,9 @@ def noise_weight(problem: Problem, fit: Fit) -> float:
     return max(noise_level(problem, fit) * noise_reach(problem) * has_freedom, problem.rounding_weight)
 
 
-def can_hide_terms(problem: Problem, fit: Fit) -> bool:
+def can_hide_terms(problem: Problem, rank: int) -> bool:
     """Whether the residual has so little freedom that a term of half its norm would pass for noise."""
-    return problem.spare_observations(fit.rank) < (2 * noise_reach(problem)) ** 2
+    return problem.spare_observations(rank) < (2 * noise_reach(problem)) ** 2
 
 
 def flattening_bound(problem: Problem, fit: Fit, rng: np.random.Generator) -> float:

@@ -53,12 +53,11 @@ def alternate(
         ridge=_RIDGE,
         penalty=functools.partial(_lasso, shrinkage),
     )
-    sweeper.run(
-        _SWEEPS, budget, momentum=_MOMENTUM, tolerance=tolerance, enough=max(RESOLUTION, _FOUND / rank)
-    )
-    if or_fewer:
-        sweeper.penalty = _concave
-        sweeper.run(_THINNING_SWEEPS, budget, momentum=_MOMENTUM, tolerance=0)
+    enough = max(RESOLUTION, _FOUND / rank)
+    loss = sweeper.run(_SWEEPS, budget, momentum=_MOMENTUM, tolerance=tolerance, enough=enough)[0]
+    sweeper.penalty, before = _concave, math.inf
+    while or_fewer and 2 * max(loss, RESOLUTION) < before:  # terms thin out only once the loss has settled
+        before, loss = loss, sweeper.run(_THINNING_SWEEPS, budget, momentum=_MOMENTUM, tolerance=0)[0]
     model = normalised([double(factor) for factor in sweeper.scaled_factors], ties)
     model = eliminated(model, ties, to=rank)
     if or_fewer:
