@@ -17,6 +17,8 @@ from tensorsmooth.cp._starts.start import Start
 
 STEP = 1.3
 """Each rung has this many times the terms of the last."""
+_FEW_MISSING = 2.0
+"""A rung whose residual could hold only this many typical terms is near enough, as the loop can add them."""
 _STEPS = 30
 """Gauss-Newton steps for a rung that is refined."""
 
@@ -58,8 +60,9 @@ def climb(
         lean = eliminated(fit.model, own.ties, below=level, visibility=own.data.visibility(fit.model))
         # With nearly as many parameters as entries, terms fit noise far better than their number suggests.
         freedom = own.spare_observations(fit.rank) / own.observations
-        has_room = lean.rank < rank or rank in (known, last)
-        if lean.rank and has_room and freedom * np.median(worths(lean, own.ties)) > MARGIN * level:
+        typical = float(np.median(worths(lean, own.ties))) if lean.rank else 0.0
+        has_room = lean.rank < rank or rank in (known, last) or fit.loss < _FEW_MISSING * typical**2
+        if has_room and freedom * typical > MARGIN * level:
             yield start._replace(model=lean)
             if STEP * lean.rank < rank:  # there was ample room, so more would show nothing new
                 return
