@@ -173,7 +173,9 @@ class _Search:
         return is_called_for and self._offer(moves.resume(self.problem, self.fit, self.budget))
 
     def _swap(self, terms: Model) -> bool:
-        is_called_for = self.fit.rank > 0 and self._goes_on()
+        """An inner search confirms nothing, so it swaps only for a term that outweighs the weakest."""
+        may_gain = not self.is_inner or self.known.further > self.known.weakest
+        is_called_for = self.fit.rank > 0 and may_gain and self._goes_on()
         return is_called_for and self._offer(moves.swap(self.problem, self.fit, terms, self.budget))
 
     def _restart(self, rank: int) -> bool:
