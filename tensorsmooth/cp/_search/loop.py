@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
+from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, Stop, refine
 from tensorsmooth.cp._search import moves
 from tensorsmooth.cp._search.compare import Ranks, is_better, is_same
 from tensorsmooth.cp._search.evidence import Evidence, Tally, status, weigh
@@ -182,7 +182,9 @@ class _Search:
         self.restarts += 1
         start = restart(self.problem, rank, self.restarts, self.fit, self.rng, self.budget)
         goal = math.inf if rank == self.fit.rank else max(self.fit.loss, self.problem.least_loss)
-        trial = fit_from(self.problem, start, Ranks.given(rank), self.rng, self.budget, goal=goal)
+        # Small fits to measured data converge slowly, and the winner of a race is usually the one returned.
+        options = {"goal": goal, "tolerance": TIGHT / 10 if start.rivals else TIGHT}
+        trial = fit_from(self.problem, start, Ranks.given(rank), self.rng, self.budget, **options)
         count = start.is_independent + len(start.rivals)
         self.tally.tried += count
         if not (trial.is_stationary and count and trial.rank == self.fit.rank):

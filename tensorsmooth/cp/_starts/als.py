@@ -63,9 +63,8 @@ def alternate(
     if or_fewer:
         model = eliminated(model, ties, to=1, below=_THINNING * norm(tensor) / math.sqrt(rank))
     sweeper = Sweeper(tensor, [cast(factor, tensor) for factor in model.factors], ridge=_RIDGE)
-    sweeper.run(
-        2, budget, momentum=0, tolerance=0
-    )  # where two terms shared a component, one now takes it all
+    # Where two terms shared a component, one now takes it all.
+    sweeper.run(2, budget, momentum=0, tolerance=0)
     return sweeper.factors
 
 
