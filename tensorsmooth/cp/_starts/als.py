@@ -13,7 +13,7 @@ from tensorsmooth.cp._sweeps import Sweeper, random_factors
 from tensorsmooth.cp._terms import normalised
 from tensorsmooth.multilinear._symmetry import untied
 
-RESOLUTION = 1e-5
+RESOLUTION = 2e-6
 """The share of the energy below which a sweep in single precision cannot measure the loss."""
 
 _RIDGE = 1e-5
@@ -21,8 +21,9 @@ _MOMENTUM = 0.9
 _SWEEPS = 400
 _SPARE = 8
 """One spare term for this many wanted."""
-_FOUND = 0.02
-"""All components are found once the loss is this share of a typical term's energy."""
+_FOUND = 2e-3
+"""A run ends once the loss is this share of a typical term's energy. Above that, a term that doubles another
+can be worth more than the weakest of a thousand real ones, which is then dropped in its place."""
 _CROWDED = 0.35
 """Parameters per entry. Above this the loss has long plateaus, which a strong penalty shortens."""
 _STALLED, _STALLED_IF_CROWDED = 0.05, 3e-3
