@@ -1,16 +1,19 @@
 """A problem: the data, and what the model of it may be."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tensorsmooth._base.arrays import Array
-from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._constraints import FREE, Constraint
 from tensorsmooth.cp._data import Data, Dense
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON
-from tensorsmooth.multilinear._blocks import Blocked
+from tensorsmooth.cp._data.kinds import data_of
+from tensorsmooth.cp._row_sweeps import RowSweeper
+from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels
+from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import distinct_entries, symmetrised
 from tensorsmooth.multilinear._tangent import parameter_count
 
@@ -71,15 +74,31 @@ class Problem:
         """The residual's degrees of freedom."""
         return self.observations - parameter_count(self.shape, self.ties, rank)
 
-    def least_squares_tensor(self) -> Array | None:
-        """The tensor, where each factor given the others solves an ordinary least-squares problem on it."""
-        return None if self.is_constrained else self.data.whole()
+    @property
+    def is_plain(self) -> bool:
+        """Whether all rows of a factor, given the others, solve one ordinary least-squares problem in memory."""
+        return isinstance(self.data, Dense) and not self.is_constrained
+
+    def sweeper(
+        self, factors: Sequence[Array], *, ridge: float, starts: int = 1, guess: Model | None = None
+    ) -> Sweeper | None:
+        """Alternating least squares from these factors, with the modes untied; None for streamed data."""
+        if (stored := self.data.in_memory(guess)) is None:
+            return None
+        tensor, pattern = stored
+        if pattern is None and not self.is_constrained:
+            return Sweeper(tensor, factors, ridge=ridge, starts=starts)
+        return RowSweeper(tensor, factors, pattern, self.constraints, ridge=ridge, starts=starts)
 
     def tied_part(self, array: Array) -> Array:
         """The part of a copy of the data that a tied model can fit."""
         return array if self.is_symmetric else symmetrised(array, self.ties)
 
+    def with_entries(self, array: Array, observed: Array | None, ties: Groups | None = None) -> "Problem":
+        """The same kind of model for other entries in memory, which hold zeros where they are not observed."""
+        return replace(self, data=data_of(array, observed, self.data.precision), ties=ties or self.ties)
+
     def on(self, array: Array) -> "Problem":
         """The same ties on a copy of the data in other coordinates, where constraints mean nothing."""
-        data = Dense(Blocked(array), inner(array, array), self.data.precision)
+        data = data_of(array, None, self.data.precision)
         return replace(self, data=data, constraints=(FREE,) * array.ndim)

@@ -10,10 +10,12 @@ from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace, re
 from tensorsmooth._base.linalg import column_norms, inner, unit_columns
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
-from tensorsmooth.multilinear._contract import contract_except
+from tensorsmooth.multilinear._contract import contractions
 from tensorsmooth.multilinear._flatten import unfold
 from tensorsmooth.multilinear._model import balanced_split
-from tensorsmooth.multilinear._products import column_products, entrywise_product
+from tensorsmooth.multilinear._products import entrywise_product
+
+_ANNEALING_SWEEPS, _DECAY = 25, 0.8
 
 Penalty: TypeAlias = Callable[[np.ndarray, float], np.ndarray]
 """Each term's ridge, from its weight over the typical one, and the share of the energy that is left."""
@@ -49,18 +51,14 @@ class Sweeper:
 
     def sweep(self) -> np.ndarray:
         """Solve for each mode in turn, at two matrix products in all; return what each start explains."""
-        xp, factors, cut = self.xp, self.factors, self.cut
+        xp, factors, vectors = self.xp, self.factors, [conj(factor) for factor in self.factors]
         grams, diagonal = [self._gram(factor) for factor in factors], self._ridges * self._eye
-        head, tail = slice(cut), slice(cut, None)
-        for half, other, matrix in ((head, tail, self.matrix.mT), (tail, head, self.matrix)):
-            stack = column_products([conj(factor) for factor in factors[other]]).mT @ matrix
-            for position, mode in enumerate(range(len(factors))[half]):
-                products = self._by_start(contract_except(stack, [conj(f) for f in factors[half]], position))
-                solved = _solve(entrywise_product(grams[:mode] + grams[mode + 1 :]) + diagonal, products)
-                self._last = xp.reshape(solved, (-1, solved.shape[2])).mT
-                factors[mode] = unit_columns(self._last)
-                grams[mode] = self._gram(factors[mode])
-            del stack
+        for mode, contraction in enumerate(contractions(self.matrix, self.cut, vectors)):
+            products = self._by_start(contraction)
+            solved = _solve(entrywise_product(grams[:mode] + grams[mode + 1 :]) + diagonal, products)
+            self._last = xp.reshape(solved, (-1, solved.shape[2])).mT
+            factors[mode] = unit_columns(self._last)
+            grams[mode], vectors[mode] = self._gram(factors[mode]), conj(factors[mode])
         return to_host(xp.sum(real(conj(solved) * (products + self._ridges * solved)), axis=(1, 2)))
 
     def run(
@@ -94,6 +92,16 @@ class Sweeper:
             if self.penalty:
                 self._penalise(to_host(column_norms(self._last)) * math.sqrt(self.rank / energy), abs(best))
         return losses
+
+    def anneal(self, first: float, budget: Budget) -> None:
+        """Sweeps under a ridge that decays from `first`. It keeps terms from growing where no entry counts."""
+        least = self.ridge
+        for step in budget.steps(_ANNEALING_SWEEPS, "searching"):
+            self.ridge = least + first * _DECAY**step
+            self._penalise(np.ones(self.rank), 1.0)
+            self.sweep()
+        self.ridge = least
+        self._penalise(np.ones(self.rank), 1.0)
 
     def _penalise(self, sizes: np.ndarray, loss: float) -> None:
         ridges = self.ridge + (self.penalty(sizes, loss) if self.penalty else 0 * sizes)

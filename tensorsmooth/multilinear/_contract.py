@@ -1,7 +1,7 @@
 """Contractions of a tensor with matrices and with rank-one terms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tensorsmooth._base.arrays import Array, conj, like, namespace
 from tensorsmooth._base.linalg import inner
@@ -61,13 +61,20 @@ def correlations(block: Array, factors: Sequence[Array]) -> list[Array]:
     modes for two matrix products.
     """
     cut = balanced_split(block.shape)
-    matrix = unfold(block, range(cut))
-    left, right = [conj(f) for f in factors[:cut]], [conj(f) for f in factors[cut:]]
-    results = []
-    for half, other, rows in ((left, right, matrix.mT), (right, left, matrix)):
-        stack = column_products(other).mT @ rows
-        results += [contract_except(stack, half, mode) for mode in range(len(half))]
-    return results
+    return list(contractions(unfold(block, range(cut)), cut, [conj(factor) for factor in factors]))
+
+
+def contractions(matrix: Array, cut: int, vectors: Sequence[Array]) -> Iterator[Array]:
+    """For each mode in turn, a tensor contracted with the columns of `vectors` in all the other modes.
+
+    `matrix` has the first `cut` modes down its rows. A mode's vectors may be replaced once it has had its turn.
+    """
+    head, tail = slice(cut), slice(cut, None)
+    for half, other, rows in ((head, tail, matrix.mT), (tail, head, matrix)):
+        stack = column_products(vectors[other]).mT @ rows
+        for position in range(len(vectors[half])):
+            yield contract_except(stack, vectors[half], position)
+        del stack
 
 
 def residual_block(block: Array, window: Window, model: Model, observed: Array | None = None) -> Array:

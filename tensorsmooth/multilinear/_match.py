@@ -1,14 +1,15 @@
 """Pairing the components of two models, whatever their order, signs and scalings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import double, to_host
+from tensorsmooth._base.arrays import Array, double, to_host
 from tensorsmooth._base.linalg import column_norms, unit_columns
 from tensorsmooth._base.results import Result, format_summary, plural
-from tensorsmooth.multilinear._model import Model, as_model
+from tensorsmooth.multilinear._model import as_model
 from tensorsmooth.multilinear._products import entrywise_product
 
 
@@ -36,18 +37,25 @@ class Matching(Result):
     def max_error(self) -> float:
         return float(self.errors.max(initial=0.0))
 
+    @property
+    def congruences(self) -> np.ndarray:
+        """For each component, the least |cosine| over the modes with its partner; 0 with no partner."""
+        return np.clip(1 - self.errors**2 / 2, 0, 1)
+
     def summary(self) -> str:
         facts = {"largest error": self.max_error, "unmatched": int((self.permutation < 0).sum()) or None}
         return format_summary(f"Matching of {plural(len(self.errors), 'component')}", facts)
 
 
-def match(model: Any, other: Any) -> Matching:
+def match(model: Any, other: Any, *, modes: Sequence[int] | None = None) -> Matching:
     """Pair the components of two models so that the total congruence ∏ |cos| is largest.
 
     Parameters
     ----------
     model, other
         Pairs ``(weights, factors)`` of the same shape. Their ranks may differ.
+    modes
+        Compare only these modes, counted from 0. The others may differ in size, as the samples of two halves do.
 
     Examples
     --------
@@ -58,9 +66,13 @@ def match(model: Any, other: Any) -> Matching:
     from scipy.optimize import linear_sum_assignment
 
     first, second = as_model(model, "model"), as_model(other, "other")
-    if first.shape != second.shape:
-        raise ValueError(f"model has shape {first.shape} and other {second.shape}; give models of one shape")
-    pairs = list(zip(_directions(first), _directions(second), strict=True))
+    chosen = _as_modes(modes, len(first.shape))
+    if len(first.shape) != len(second.shape) or any(first.shape[m] != second.shape[m] for m in chosen):
+        raise ValueError(
+            f"model has shape {first.shape} and other {second.shape}; give models of one shape, or name "
+            "the modes that they share, as in modes=[1, 2]"
+        )
+    pairs = [(_directions(first.factors[mode]), _directions(second.factors[mode])) for mode in chosen]
     congruence = entrywise_product(np.abs(mine.conj().T @ theirs) for mine, theirs in pairs)
     rows, columns = linear_sum_assignment(congruence, maximize=True)
 
@@ -70,10 +82,22 @@ def match(model: Any, other: Any) -> Matching:
     return Matching(permutation, errors)
 
 
-def _directions(model: Model) -> list[np.ndarray]:
-    factors = [double(to_host(factor)) for factor in model.factors]
+def _as_modes(modes: Any, order: int) -> list[int]:
+    chosen = np.arange(order) if modes is None else np.atleast_1d(modes)
+    if (
+        chosen.ndim > 1
+        or chosen.dtype.kind not in "iu"
+        or not chosen.size
+        or np.any((chosen < -order) | (chosen >= order))
+    ):
+        raise ValueError(f"modes is {modes!r}; give one or more whole numbers from 0 to {order - 1}")
+    return sorted(set((chosen % order).tolist()))
+
+
+def _directions(factor: Array) -> np.ndarray:
+    host = double(to_host(factor))
     # Dividing by the largest entries first keeps the squares within range.
-    return [unit_columns(factor / np.maximum(np.abs(factor).max(axis=0), 1e-308)) for factor in factors]
+    return unit_columns(host / np.maximum(np.abs(host).max(axis=0), 1e-308))
 
 
 def _distances(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -62,6 +62,15 @@ def column_products(factors: Sequence[Array]) -> Array:
     return product
 
 
+def pair_products(factors: Array, size: int) -> Array:
+    """Each row's conj(fₚ) f_q for all pairs of columns, of a matrix or a stack; if `size` is 1, their sum."""
+    if size == 1:
+        pairs = (adjoint(factors) @ factors)[..., None, :, :]
+    else:
+        pairs = conj(factors)[..., None] * factors[..., None, :]
+    return namespace(factors).reshape(pairs, (*pairs.shape[:-2], -1))
+
+
 def entrywise_product(arrays: Iterable[Array]) -> Array:
     """The Hadamard product. That of the factors' Gram matrices is the Khatri-Rao product's Gram matrix."""
     return functools.reduce(operator.mul, arrays)

@@ -85,6 +85,10 @@ class Tangent:
         product = vector @ self.mode_grams - self.points @ relative
         return product * self.powers if self.is_tied else product
 
+    def of_terms(self, weights: Array) -> Array:
+        """Jᴴ times the sum of the terms at these weights, were no entry missing."""
+        return self.powers * ((self.points * weights) @ self.mode_grams)
+
     def derivative(self, vector: Array) -> Array:
         """J times a tangent vector, as a dense tensor."""
         moves, cut = self.unstack(vector), balanced_split(self.shape)

@@ -122,7 +122,13 @@ def test_scaling_whitens_every_mode_and_keeps_the_tensor(ties):
         assert after[0] / after[5] < 2.5 < 100 < before[0] / before[5]
 
 
-@pytest.mark.parametrize(("start", "name"), [(flattening_start, "subspace search"), (race, "the best of 10")])
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        (flattening_start, "subspace search"),
+        (lambda problem, rank, *rest: race(problem, rank, 10, *rest), "the best of 10"),
+    ],
+)
 def test_a_start_names_itself_and_lands_near_the_truth(start, name, rng, budget):
     found = start(prepare(TENSOR, rng), 3, rng, budget)
     assert found.name.startswith(name)

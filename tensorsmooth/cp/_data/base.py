@@ -73,9 +73,16 @@ class Data(ABC):
     def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
         """A complete array that stands for the tensor less the model. The caller may overwrite it."""
 
-    def whole(self) -> Array | None:
-        """The tensor itself, where the loss is the plain distance from one array in memory."""
+    def in_memory(self, guess: Model | None = None) -> tuple[Array, Array | None] | None:
+        """The tensor and the pattern of its weights, for alternating least squares; None if it is too large.
+
+        Where so few entries are missing that a start cannot tell, `guess` fills them and there is no pattern.
+        """
         return None
+
+    def work(self, rank: int) -> float:
+        """What a step of a fit costs, as the entries times the rank of a complete tensor."""
+        return math.prod(self.shape) * rank
 
     def sketch(self, sums: Sequence[Sum]) -> list[Array] | None:
         """Linear functions of the tensor, from one pass; None where they are not known exactly."""
@@ -85,9 +92,9 @@ class Data(ABC):
         """For each mode, the tensor contracted with each term's vectors in all the other modes."""
         return residual_correlations(self.tensor, factors)[0]
 
-    def tangent(self, factors: Sequence[Array], ties: Groups) -> Tangent:
-        """The normal operator JᴴJ of the loss at these unit factors."""
-        return Tangent(factors, ties, self.observed)
+    def tangent(self, factors: Sequence[Array], ties: Groups, *, is_hard: bool = False) -> Tangent:
+        """The normal operator JᴴJ of the loss at these unit factors. `is_hard` says that steps have been slow."""
+        return Tangent(factors, ties)
 
     def row_coverage(self, tangent: Tangent) -> Array:
         """For each row of a tangent vector, the share of its slice that counts, summed over tied modes."""
@@ -103,11 +110,11 @@ class Data(ABC):
         magnitude = max(self.energy, inner(weights, weights))
         if expected_loss > 1e-7 * magnitude:
             # |T - M|² = |T|² - 2⟨T, M⟩ + |M|² needs no residual, but keeps only the loss's leading digits.
-            products = self.correlations(model.factors)
-            overlap = inner(model.factors[0] * weights, products[0])
-            loss = self.energy - 2 * overlap + inner(weights, weights @ tangent.gram)
+            products, own = self.correlations(model.factors), tangent.of_terms(weights)
+            first = model.factors[0] * weights
+            square = inner(first, tangent.unstack(own / tangent.powers)[0])
+            loss = self.energy - 2 * inner(first, products[0]) + square
             if loss > 1e-8 * magnitude:
-                own = tangent.powers * ((tangent.points * weights) @ tangent.mode_grams)
                 return Slope(loss, tangent.gather(products) - own, 10 * DOUBLE_EPSILON * magnitude)
         products, loss = residual_correlations(
             self.tensor, model.factors, minus=model, observed=self.observed

@@ -1,5 +1,6 @@
 """The kinds of data: dense in memory, weighted by a mask, and streamed."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, cast, conj, namespace, to_host
+from tensorsmooth._base.linalg import inner
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth.cp._data.base import Data, Slope
 from tensorsmooth.cp._data.compress import Frame, compress, core_shape
@@ -14,9 +16,13 @@ from tensorsmooth.multilinear import _blocks
 from tensorsmooth.multilinear._blocks import Blocked, Sum
 from tensorsmooth.multilinear._contract import residual_block, term_products
 from tensorsmooth.multilinear._flatten import Groups, other_modes
+from tensorsmooth.multilinear._formed import FormedTangent, is_worth_forming, pattern_of
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import Tangent
 
+FEW_MISSING = 0.02
+"""Up to this share of the entries can be filled in from an earlier fit without steering a start to it."""
+_MASKED_STEP = 6
 _OVERSAMPLING = 6
 """Further directions in a streamed core, which its randomised bases need to catch the leading ones."""
 
@@ -24,8 +30,8 @@ _OVERSAMPLING = 6
 class Dense(Data):
     """A complete tensor that fits in memory a few times over."""
 
-    def whole(self) -> Array:
-        return self.tensor.load()
+    def in_memory(self, guess: Model | None = None) -> tuple[Array, None]:
+        return self.tensor.load(), None
 
     def core(
         self, sizes: Sequence[int], ties: Groups, rng: np.random.Generator, guess: Model | None
@@ -33,16 +39,30 @@ class Dense(Data):
         return compress(self.tensor, sizes, ties, rng)
 
     def overview(self, rank: int, ties: Groups, rng: np.random.Generator) -> Frame:
-        return Frame.of(self.whole())
+        return Frame.of(self.tensor.load())
 
     def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
-        return Frame.of(_less(self.whole(), model))
+        return Frame.of(_less(self.tensor.load(), model))
 
 
 class Weighted(Data):
     """A tensor in memory with a weight of 0 or 1 on each entry. The hidden entries hold zeros."""
 
     observed: Array
+
+    @functools.cached_property
+    def _pattern(self) -> Array:
+        return cast(pattern_of(self.observed), self.prototype)
+
+    def in_memory(self, guess: Model | None = None) -> tuple[Array, Array | None]:
+        if guess is not None and self.coverage > 1 - FEW_MISSING:
+            return self._filled(guess), None
+        return self.tensor.load(), self._pattern
+
+    def tangent(self, factors: Sequence[Array], ties: Groups, *, is_hard: bool = False) -> Tangent:
+        if is_worth_forming(self.shape, self._pattern, ties, factors[0].shape[1], is_hard=is_hard):
+            return FormedTangent(factors, ties, self.observed, self._pattern)
+        return Tangent(factors, ties, self.observed)
 
     def core(
         self, sizes: Sequence[int], ties: Groups, rng: np.random.Generator, guess: Model | None
@@ -58,21 +78,34 @@ class Weighted(Data):
         residual /= self.coverage
         return Frame.of(residual)
 
+    def work(self, rank: int) -> float:
+        """Pairs of terms meet the mask, and each row has a system of its own to solve."""
+        return super().work(rank) * (rank + _MASKED_STEP)
+
     def sketch(self, sums: Sequence[Sum]) -> None:
         return None
 
     def row_coverage(self, tangent: Tangent) -> Array:
         xp, order = tangent.xp, len(self.shape)
-        shares = (xp.mean(self.observed, axis=other_modes([mode], order)) for mode in range(order))
-        stacked = tangent.gather([cast(share[:, None], tangent.points) for share in shares])
+        shares = (xp.mean(self._pattern, axis=other_modes([mode], order)) for mode in range(order))
+        stacked = tangent.gather(
+            [
+                share[:, None] * xp.ones_like(f[:, :1])
+                for share, f in zip(shares, tangent.factors, strict=True)
+            ]
+        )
         return xp.where(stacked == 0, xp.ones_like(stacked), stacked)  # rows that only pad the stack
 
     def visibility(self, model: Model) -> np.ndarray:
-        (shares,) = Blocked(self.observed).sums([term_products([f * conj(f) for f in model.factors])])
+        squares = [f * conj(f) for f in model.factors]
+        for mode in np.flatnonzero(np.equal(self._pattern.shape, 1)):
+            squares[mode] = namespace(squares[mode]).sum(squares[mode], axis=0, keepdims=True)
+        (shares,) = Blocked(self._pattern).sums([term_products(squares)])
         return np.sqrt(np.abs(to_host(shares)))
 
     def slope(self, model: Model, tangent: Tangent, expected_loss: float) -> Slope:
-        return super().slope(model, tangent, 0.0)  # the model's own norm counts hidden entries too
+        is_formed = isinstance(tangent, FormedTangent)  # or else only the residual shows what is hidden
+        return super().slope(model, tangent, expected_loss if is_formed else 0.0)
 
     def _filled(self, guess: Model | None) -> Array:
         """The hidden entries come from `guess`, or else are the mean of the others."""
@@ -118,6 +151,14 @@ class Streamed(Data):
         job = f"compressing this tensor to shape {tuple(sizes)}"
         require_memory(3 * 8 * first_step, job, "lower the rank, or fit a part")
         return tuple(sizes)
+
+
+def data_of(array: Array, observed: Array | None, precision: float) -> Data:
+    """For a tensor in memory that holds zeros where it is not observed."""
+    if observed is None:
+        return Dense(Blocked(array), inner(array, array), precision)
+    coverage = int(namespace(observed).count_nonzero(observed)) / math.prod(array.shape)
+    return Weighted(Blocked(array), inner(array, array), precision, observed, coverage)
 
 
 def _less(array: Array, model: Model, observed: Array | None = None) -> Array:

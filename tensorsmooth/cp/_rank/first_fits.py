@@ -68,7 +68,7 @@ class FirstFits:
         has_more = last is not None and (is_short(problem, last) or can_hide_terms(problem, last.rank))
         if not has_more and (knee := best_knee(outcomes)) and knee.fit.rank > 1:
             return
-        if self._is_small and (has_more or problem.least_squares_tensor() is not None):
+        if self._is_small and (has_more or problem.is_plain):
             yield from self._on_a_ladder(2, problem.identifiable_rank)
         elif last is not None and has_more and (self._is_veiled or not self._crowd):
             left = crowd_in(problem, last.model, self.rng)  # a crowd can show once its strongest are fitted

@@ -36,5 +36,9 @@ class Fit:
         return self.stop is Stop.STATIONARY
 
     @property
+    def is_stuck(self) -> bool:
+        return self.stop in (Stop.UNFINISHED, Stop.DEGENERATE)
+
+    @property
     def is_degenerate(self) -> bool:
         return self.stop is Stop.DEGENERATE

@@ -20,13 +20,15 @@ from tensorsmooth.cp._refine.stopping import (
     is_at_rounding,
     is_degenerate,
 )
-from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.cp._terms import normalised
+from tensorsmooth.multilinear._formed import FormedTangent
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import Tangent
 
 _SHORT_TURN = 0.01
 """The scale of a step, as the largest change in a unit vector's entry, within which the model is linear."""
+_EASY_STEPS = 4
+"""A well-conditioned fit from a good start is over after this many steps."""
 _CHEAP_PASS = 1e6
 """Entries times rank, below which a pass is worth making for the last digits alone."""
 
@@ -82,7 +84,12 @@ def refine(
         if count > 2 and progress.misses(goal, step.promised, point.loss):
             break
         is_curved = not (is_linear or damping.rejections) and (count > 0 or step.longest > 3 * _SHORT_TURN)
-        trial = _evaluate(problem, _moved(problem, point, step, is_curved), point.loss - step.promised)
+        trial = _evaluate(
+            problem,
+            _moved(problem, point, step, is_curved),
+            point.loss - step.promised,
+            is_hard=count >= _EASY_STEPS,
+        )
         fall = point.loss - trial.loss
         gain_ratio = fall / step.promised if step.promised > 0 else -1.0
         is_linear = abs(gain_ratio - 1) < 0.1 and step.longest < 5 * _SHORT_TURN
@@ -93,8 +100,8 @@ def refine(
     return _finished(problem, point, None, is_stationary=point.loss <= problem.least_loss)
 
 
-def _evaluate(problem: Problem, model: Model, expected_loss: float) -> _Point:
-    tangent = problem.data.tangent(model.factors, problem.ties)
+def _evaluate(problem: Problem, model: Model, expected_loss: float, *, is_hard: bool = False) -> _Point:
+    tangent = problem.data.tangent(model.factors, problem.ties, is_hard=is_hard)
     return _Point(model, tangent, *problem.data.slope(model, tangent, expected_loss))
 
 
@@ -117,13 +124,15 @@ def _moved(problem: Problem, point: _Point, step: _Step, is_curved: bool) -> Mod
     """The model after a step. A sweep of alternating least squares brings it back into a curved valley."""
     ties, tangent = problem.ties, point.tangent
     model = normalised(tangent.unstack(tangent.points + step.turns), ties, step.weights)
+    model = feasible(model, problem.constraints, ties)
     # A sweep unties the modes, and near rounding its own errors undo its gain.
     is_worth_it = is_curved and not tangent.is_tied and point.loss > DOUBLE_EPSILON * problem.data.energy
-    if is_worth_it and (tensor := problem.least_squares_tensor()) is not None:
-        sweeper = Sweeper(tensor, model.factors, ridge=LEAST_DAMPING * model.rank)
-        sweeper.sweep()
-        return normalised(sweeper.scaled_factors, ties)
-    return feasible(model, problem.constraints, ties)
+    if is_worth_it and (tangent.observed is None or isinstance(tangent, FormedTangent)):
+        factors = [model.factors[0] * model.weights, *model.factors[1:]]
+        if sweeper := problem.sweeper(factors, ridge=LEAST_DAMPING * model.rank):
+            sweeper.sweep()
+            return normalised(sweeper.scaled_factors, ties)
+    return model
 
 
 def _finished(problem: Problem, point: _Point, last: _Step | None, *, is_stationary: bool) -> Fit:

@@ -1,10 +1,14 @@
 """The linear problem of one Gauss-Newton step, solved by preconditioned conjugate gradients."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from tensorsmooth._base.arrays import Array, cast, conj, eye_like
 from tensorsmooth._base.linalg import LINALG_ERRORS, inner
+from tensorsmooth.multilinear._formed import FormedTangent
 from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
+
+Operator: TypeAlias = Callable[[Array], Array]
 
 _DIRECT_UNKNOWNS = 200
 _MAX_STEPS = 100
@@ -14,22 +18,23 @@ class StepSolver:
     """Solves (JᴴJ + damping) x = descent. `coverage` is each row's share of observed entries."""
 
     def __init__(self, tangent: Tangent, damping: Array, coverage: Array, accuracy: float) -> None:
-        self.tangent, self.accuracy = tangent, accuracy
-        self.added, self.row_scales = damping * coverage, coverage**-0.5
+        self.tangent, self.coverage, self.accuracy = tangent, coverage, accuracy
+        self.added = damping * coverage
         # Where JᴴJ is singular, an inverse with less damping than this is lost to rounding.
-        self.inverse = _approximate_inverse(tangent, damping + 1e-9)
+        self._safe_damping = damping + 1e-9
 
     def unconstrained(self, descent: Array) -> tuple[Array, float]:
         """The step, and the fall in the loss that the linear model promises for it."""
-        step = self._solve(descent, None)
+        step = self._solve(descent, self._preconditioner(None))
         return step, inner(step, descent + self.added * step)
 
     def bounded(self, descent: Array, floor: Array) -> tuple[Array, float]:
         """The same with no entry below `floor`: pin those that would cross it, and solve again."""
         xp, normal = self.tangent.xp, self.tangent.normal
         free, pinned, target = (floor < 0) | (descent > 0), xp.zeros_like(floor), descent
+        inverse = self._preconditioner(cast(free, floor))
         for _ in range(3):
-            step = pinned + self._solve(target, cast(free, floor))
+            step = pinned + self._solve(target, _restricted(inverse, cast(free, floor)))
             if not bool(xp.any(step < floor)):
                 break
             free = free & (step >= floor)
@@ -38,21 +43,29 @@ class StepSolver:
         step = xp.maximum(step, floor)
         return step, inner(step, 2 * descent - normal(step))
 
-    def _solve(self, target: Array, free: Array | None) -> Array:
-        scales = self.row_scales if free is None else self.row_scales * free
-
+    def _solve(self, target: Array, precondition: Operator) -> Array:
         def apply(vector: Array) -> Array:
             return self.tangent.normal(vector) + self.added * vector
-
-        def precondition(vector: Array) -> Array:  # its zeros keep every direction on the free entries
-            return scales * self.inverse(scales * vector)
 
         return conjugate_gradients(
             apply, precondition, target, tolerance=self.accuracy, max_steps=_MAX_STEPS
         )[0]
 
+    def _preconditioner(self, free: Array | None) -> Operator:
+        tangent = self.tangent
+        if isinstance(tangent, FormedTangent):
+            free = tangent.xp.ones_like(tangent.points) if free is None else free
+            if exact := tangent.inverse(self._safe_damping * self.coverage, free):
+                return exact
+        return _restricted(_approximate_inverse(tangent, self._safe_damping), self.coverage**-0.5)
 
-def _approximate_inverse(tangent: Tangent, damping: Array) -> Callable[[Array], Array]:
+
+def _restricted(inverse: Operator, scales: Array) -> Operator:
+    """Zeros among the `scales` keep every direction of conjugate gradients off those entries."""
+    return lambda vector: scales * inverse(scales * vector)
+
+
+def _approximate_inverse(tangent: Tangent, damping: Array) -> Operator:
     """The inverse of the diagonal blocks of JᴴJ, or at low rank of all of it, as if nothing were missing.
 
     The modes are coupled only through the l r² numbers XₘᵀAₘ, so Woodbury's identity gives the whole inverse.

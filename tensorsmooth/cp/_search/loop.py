@@ -21,7 +21,7 @@ from tensorsmooth.multilinear._model import Model
 _ROUNDS = 60
 """The most moves that one search accepts."""
 _PATIENCE, _CHEAP_PATIENCE, _CHEAP = 7, 14, 3e6
-"""The most fruitless trials that it makes: more where the entries times the rank are below `_CHEAP`."""
+"""The most fruitless trials that it makes: more where the work of a step is below `_CHEAP`."""
 _SHORT_PATIENCE = 3
 """The same, for a fit that may well not be the one returned."""
 _FIRST_STEPS, _FIRST_STEPS_BEFORE_RACE = 30, 5
@@ -87,6 +87,8 @@ class _Search:
     fruitless: int = 0
     """Trials that gained less on that than a term would from noise."""
     faint_adds: int = 0
+    is_in_a_swamp: bool = False
+    """Whether two costly starts have stuck at much the same loss, as they do at too high a rank."""
 
     def run(self) -> Outcome:
         self.known = weigh(self.problem, self.fit)
@@ -99,18 +101,24 @@ class _Search:
         """The moves that keep or raise the rank, cheapest first, until the evidence is enough."""
         fit, ranks = self.fit, self.ranks
         is_full = ranks.is_given and fit.rank == ranks.most
-        is_stuck = fit.stop in (Stop.UNFINISHED, Stop.DEGENERATE)
+        is_stuck = fit.is_stuck
         if is_full and fit.is_stationary and not self._is_done():
             self._learn(further=min(self.known.further, flattening_bound(self.problem, fit, self.rng)))
-        elif is_full and is_stuck and self._may_restart() and self._restart(fit.rank):
+        elif (
+            is_full
+            and is_stuck
+            and not self.is_in_a_swamp
+            and self._may_restart()
+            and self._restart(fit.rank)
+        ):
             return True
         if self._is_done() and fit.rank:
             return False
         terms = self._search_residual(fit.rank // 8 if is_full else fit.rank // 2)
         if not (is_full or self.known.leaves_only_noise) and self._add(terms):
             return True
-        if not (ranks.is_given or self.known.leaves_only_noise):
-            return False  # terms keep coming, so it is no use to confirm this rank
+        if not self.known.leaves_only_noise and (not ranks.is_given or (is_stuck and self.is_in_a_swamp)):
+            return False  # terms keep coming, so it is no use to confirm this fit
         if (not is_stuck and self._resume()) or self._swap(terms) or (is_stuck and self._resume()):
             return True
         while (rank := max(fit.rank, ranks.least)) and self._may_restart():
@@ -181,10 +189,14 @@ class _Search:
     def _restart(self, rank: int) -> bool:
         self.restarts += 1
         start = restart(self.problem, rank, self.restarts, self.fit, self.rng, self.budget)
-        goal = math.inf if rank == self.fit.rank else max(self.fit.loss, self.problem.least_loss)
+        may_agree = rank == self.fit.rank and not self.fit.is_degenerate
+        goal = math.inf if may_agree else max(self.fit.loss, self.problem.least_loss)
         # Small fits to measured data converge slowly, and the winner of a race is usually the one returned.
         options = {"goal": goal, "tolerance": TIGHT / 10 if start.rivals else TIGHT}
         trial = fit_from(self.problem, start, Ranks.given(rank), self.rng, self.budget, **options)
+        losses = sorted([trial.loss, self.fit.loss])
+        is_level = trial.is_stuck and self.fit.is_stuck and losses[0] > _SLIGHT * losses[1]
+        self.is_in_a_swamp = is_level and not self._is_cheap
         count = start.is_independent + len(start.rivals)
         self.tally.tried += count
         if not (trial.is_stationary and count and trial.rank == self.fit.rank):
@@ -248,10 +260,13 @@ class _Search:
             return True
         return verdict in ("exact", "timed out") or (self.is_inner and self.known.leaves_uneven_noise)
 
+    @property
+    def _is_cheap(self) -> bool:
+        return self.problem.data.work(max(self.fit.rank, self.ranks.least)) < _CHEAP
+
     def _goes_on(self) -> bool:
-        is_cheap = math.prod(self.problem.shape) * max(self.fit.rank, self.ranks.least) < _CHEAP
         is_wanted = not self.is_inner and (self.ranks.is_given or self.known.stands_clear)
-        patience = (_CHEAP_PATIENCE if is_cheap else _PATIENCE) if is_wanted else _SHORT_PATIENCE
+        patience = (_CHEAP_PATIENCE if self._is_cheap else _PATIENCE) if is_wanted else _SHORT_PATIENCE
         return self.fruitless < patience and not self._is_done()
 
     def _may_restart(self) -> bool:

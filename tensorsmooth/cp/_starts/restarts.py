@@ -6,19 +6,24 @@ import numpy as np
 
 from tensorsmooth._base.arrays import like, take, to_host
 from tensorsmooth.cp._budget import Budget
-from tensorsmooth.cp._data.compress import core_shape
+from tensorsmooth.cp._constraints import FREE
+from tensorsmooth.cp._data.compress import Frame, core_shape
+from tensorsmooth.cp._data.kinds import FEW_MISSING
 from tensorsmooth.cp._elimination import eliminated
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
+from tensorsmooth.cp._row_sweeps import RowSweeper
 from tensorsmooth.cp._starts.flattening import flattening_start, thin_start
 from tensorsmooth.cp._starts.start import Start
-from tensorsmooth.cp._sweeps import Sweeper, random_factors
+from tensorsmooth.cp._sweeps import random_factors
 from tensorsmooth.cp._terms import normalised, select
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import tie_of_mode
 
 _RACERS, _RACE_COLUMNS = 10, 64
 """So many starts, of so many columns in all, cost little more in one matrix product than a single start."""
+_FIRST_RIDGE = 0.3
+"""Under a mask, sweeps begin with a ridge of this share of a unit term's squared norm."""
 _MINOR = 0.4
 """A term worth less than this share of the median weight only corrects a cluster of components."""
 _JITTER = 0.02
@@ -33,8 +38,9 @@ def restart(
     problem: Problem, rank: int, attempt: int, best: Fit, rng: np.random.Generator, budget: Budget
 ) -> Start:
     """The start for this attempt, counted from 1. Kinds take turns, since each has a bias of its own."""
+    guess = None if best.is_degenerate else best.model
     if attempt % 2 and racers(problem, rank):
-        return race(problem, rank, rng, budget)
+        return race(problem, rank, racers(problem, rank), rng, budget, guess)
     if (
         attempt % 4 == 1
         and not best.is_stationary
@@ -42,29 +48,46 @@ def restart(
     ):
         return start
     if attempt % 2 == 0 and not racers(problem, rank):
-        return blind(problem, rank, rng)
-    return flattening_start(problem, rank, rng, budget, None if best.is_degenerate else best.model)
+        is_blind = problem.is_plain or problem.data.in_memory() is None
+        return blind(problem, rank, rng) if is_blind else race(problem, rank, 1, rng, budget, guess)
+    return flattening_start(problem, rank, rng, budget, guess)
 
 
 def racers(problem: Problem, rank: int) -> int:
     """How many starts to sweep side by side, or 0 where too few would share the products."""
     count = min(_RACERS, _RACE_COLUMNS // rank)
-    return count if 2 * count >= _RACERS and problem.least_squares_tensor() is not None else 0
+    if 2 * count < _RACERS or problem.data.in_memory() is None:
+        return 0
+    return count if problem.data.coverage > 1 - FEW_MISSING else _RACERS // 2
 
 
-def race(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
-    """The best of several random starts of plain alternating least squares. Ties are imposed only after."""
-    starts = racers(problem, rank)
-    lossless = problem.data.core(core_shape(problem.shape, max(problem.shape)), problem.ties, rng, None)
-    factors = random_factors(lossless.tensor.shape, rank * starts, rng, lossless.tensor)
-    sweeper = Sweeper(lossless.tensor, factors, ridge=1e-10, starts=starts)
+def race(
+    problem: Problem,
+    rank: int,
+    starts: int,
+    rng: np.random.Generator,
+    budget: Budget,
+    guess: Model | None = None,
+) -> Start:
+    """The best of several random starts of alternating least squares. Ties are imposed only after."""
+    own, frame = problem, Frame(None, [None] * len(problem.shape))
+    if problem.is_plain:  # a mode that is longer than all others together can be shortened with no loss
+        frame = problem.data.core(core_shape(problem.shape, max(problem.shape)), problem.ties, rng, None)
+        own = problem.on(frame.tensor)
+    factors = random_factors(own.shape, rank * starts, rng, own.data.prototype)
+    factors = [f if c is FREE else abs(f) for f, c in zip(factors, own.constraints, strict=True)]
+    sweeper = own.sweeper(factors, ridge=1e-10, starts=starts, guess=guess)
+    assert sweeper is not None
+    if isinstance(sweeper, RowSweeper) and sweeper.pattern is not None:
+        sweeper.anneal(_FIRST_RIDGE * own.data.coverage, budget)
     losses = sweeper.run(100, budget, momentum=0.95, tolerance=1e-4, enough=1e-12, patience=8)
     columns = (start * rank + np.arange(rank) for start in np.argsort(losses))
     best, *rivals = (
-        lossless.lifted(normalised([take(f, own) for f in sweeper.scaled_factors], problem.ties))
+        frame.lifted(normalised([take(f, own) for f in sweeper.scaled_factors], problem.ties))
         for own in columns
     )
-    return Start(f"the best of {starts} random starts", best, rivals=tuple(rivals))
+    name = f"the best of {starts} random starts" if rivals else "a random start"
+    return Start(name, best, rivals=tuple(rivals))
 
 
 def blind(problem: Problem, rank: int, rng: np.random.Generator) -> Start:
