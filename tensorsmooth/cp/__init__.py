@@ -5,8 +5,8 @@ from tensorsmooth.cp._diagnose import diagnose
 from tensorsmooth.cp._jennrich import HypothesisError, jennrich
 from tensorsmooth.cp._plan import Plan, plan
 from tensorsmooth.cp._rank.choice import RankChoice, RankScan
-from tensorsmooth.cp._rank.scan import scan_ranks
 from tensorsmooth.cp._result import Decomposition
+from tensorsmooth.cp._scan import scan_ranks
 
 __all__ = [
     "Decomposition",

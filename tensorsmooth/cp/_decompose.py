@@ -1,26 +1,20 @@
 """The one call: choose a route, follow it, and say how it ended."""
 
-import math
 import warnings
-from contextlib import nullcontext
-from typing import Any
+from typing import Any, Literal
 
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
-from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
 from tensorsmooth.cp._prepare import as_start, prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity
-from tensorsmooth.cp._solve import solve, untied_if_better
-
-_SMALL_ENTRIES = 60_000
-"""Products this small gain nothing from threads, and stall when another program holds a core."""
+from tensorsmooth.cp._solve import solve, threads_for, untied_if_better
 
 
 def decompose(
     tensor: Any,
-    rank: int | None = None,
+    rank: int | Literal["cv"] | None = None,
     *,
     init: Any = None,
     symmetric: Any = None,
@@ -44,6 +38,7 @@ def decompose(
         PyTorch tensor, a Dask array or a `LabelledTensor`. NaN marks a missing entry. It is never changed.
     rank
         The number of components. By default it is found; `rank_choice` on the result gives the evidence.
+        ``"cv"`` takes the rank that predicts held-out entries best, for filling in missing values.
     init
         A pair ``(weights, factors)`` to start from, at any scale. With fewer terms than `rank` the rest are
         added, and with more the weakest are dropped. With no `rank`, the search for the rank starts here.
@@ -82,25 +77,30 @@ def decompose(
     >>> result.rank, result.converged, match(truth, result).max_error < 1e-10
     (35, True, True)
     """
-    if quick and rank is None:
+    if isinstance(rank, str) and rank != "cv":
+        raise TypeError(f'rank is {rank!r}; give a whole number, "cv" or None')
+    count = None if isinstance(rank, str) else rank
+    if count is not rank and init is not None:
+        raise ValueError('rank "cv" makes its own starts; give a number as the rank, or leave init out')
+    if quick and count is None:
         raise ValueError("quick=True skips the checks that find the rank; give a rank, or leave quick out")
     generator = solver_generator(rng)
     with budgeted("decompose", max_seconds, progress, brief=quick) as budget:
         problem = prepare(
-            tensor, generator, rank=rank, symmetric=symmetric, nonnegative=nonnegative, mask=mask
+            tensor, generator, rank=count, symmetric=symmetric, nonnegative=nonnegative, mask=mask
         )
-        rank = None if rank is None else int(rank)
+        rank = rank if count is None else int(count)
         start = None if init is None else as_start(problem, init, "init")
         if problem.data.energy == 0:
             result, remarks = zero_decomposition(problem), []
         else:
-            with one_blas_thread() if math.prod(problem.shape) <= _SMALL_ENTRIES else nullcontext():
+            with threads_for(problem):
                 solution = solve(problem, rank, start, generator, budget)
                 if symmetric is None:
                     solution = untied_if_better(solution, rank, start, generator, budget)
             result = finish(solution.problem, solution.fit, solution.evidence, solution.choice)
             remarks = solution.remarks
-    for message in (*remarks, *_warnings(result, rank)):
+    for message in (*remarks, *_warnings(result, count)):
         warnings.warn(message, stacklevel=2)
     return result
 

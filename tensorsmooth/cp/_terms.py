@@ -26,6 +26,9 @@ from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._products import entrywise_product
 from tensorsmooth.multilinear._symmetry import tie_of_mode
 
+_ELSEWHERE = 0.05
+"""A term rests on one slice if less than this share of its energy lies in the others."""
+
 
 def normalised(factors: Sequence[Array], ties: Groups, weights: Array | None = None) -> Model:
     """The same terms with unit columns and real weights, and each group of tied modes on its first factor.
@@ -101,6 +104,28 @@ def congruences(model: Model, other: Model) -> np.ndarray:
     """For each unit term of `model`, its largest cosine with a term of `other`."""
     products = entrywise_product(adjoint(f) @ g for f, g in zip(model.factors, other.factors, strict=True))
     return np.abs(to_host(products)).max(axis=1)
+
+
+def resting_places(model: Model) -> list[dict[int, int]]:
+    """For each unit term, the index in each mode where one slice holds nearly all of it.
+
+    A short mode needs a larger share, which a random vector reaches no more than once in a thousand. Where
+    all of several terms rest on slices of a mode, that is the mode's basis and does not count.
+    """
+    places: list[dict[int, int]] = [{} for _ in range(model.rank)]
+    for mode, factor in enumerate(model.factors):
+        shares = np.abs(to_host(factor)) ** 2
+        if len(shares) > 1 and model.rank:
+            rests = 1 - shares.max(axis=0) < min(_ELSEWHERE, (1e-3 / len(shares)) ** (2 / (len(shares) - 1)))
+            for term in np.flatnonzero(rests & (model.rank == 1 or not rests.all())):
+                places[term][mode] = int(shares[:, term].argmax())
+    return places
+
+
+def spikes(model: Model) -> np.ndarray:
+    """Whether each unit term rests on one entry."""
+    peaks = np.min([np.abs(to_host(factor)).max(axis=0, initial=0) for factor in model.factors], axis=0)
+    return (peaks**2 > 1 - _ELSEWHERE) & np.array([bool(each) for each in resting_places(model)], dtype=bool)
 
 
 def no_terms(shape: Sequence[int], prototype: Array) -> Model:

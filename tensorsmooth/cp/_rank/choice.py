@@ -10,14 +10,14 @@ from tensorsmooth._base.results import Result, format_summary
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RankScan(Result):
-    """Fits of rank 1, 2, ... from several starts each. Every array has one entry per rank.
+    """Least-squares fits of rank 1, 2, ... and the evidence for each. Every array has one entry per rank.
 
     Attributes
     ----------
     ranks
         The ranks that were fitted.
     relative_errors
-        That of the best start.
+        That of the best start. `explained` is the share of the squared norm that it explains.
     agreement
         The least congruence between a component of the best start and its partner in the second best:
         1 where both found the same components.
@@ -25,10 +25,17 @@ class RankScan(Result):
         The condition number of the best start's unit terms. It is 1 for orthogonal terms, and grows without
         bound as terms become dependent or cancel.
     sound
-        Whether the fit is stationary, the starts agree, and no component could be noise.
-    rank
-        The best-supported rank: the last sound one after which the gain in fit collapses, or else the last
-        of the first run of sound ones.
+        Whether the components replicate: none could be noise, none cancel, and `split_half` is 0.9 or more.
+    rank, reason
+        The rank that `decompose` chooses, and why.
+    held_out_error
+        The relative error on 15% of the entries, of a fit to the others. It is NaN in the scan that
+        `decompose` keeps, which does not need it.
+    split_half
+        The least congruence between a vector fitted to one half of the data and its partner fitted to the
+        other half, with the noise evened out.
+    core_consistency
+        In percent. It is near 100 where the components do not interact, and falls at too high a rank.
     """
 
     ranks: np.ndarray
@@ -37,31 +44,54 @@ class RankScan(Result):
     term_conditioning: np.ndarray
     sound: np.ndarray
     rank: int
+    held_out_error: np.ndarray | None = None
+    split_half: np.ndarray | None = None
+    core_consistency: np.ndarray | None = None
+    reason: str = "it is the best supported"
+
+    @property
+    def explained(self) -> np.ndarray:
+        return 1 - self.relative_errors**2
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        """Files of format version 1 lack three of the columns, which are then NaN."""
+        columns = {
+            "rank": self.ranks,
+            "relative_error": self.relative_errors,
+            "agreement": self.agreement,
+            "term_conditioning": self.term_conditioning,
+            "sound": self.sound,
+            "explained": self.explained,
+            "held_out_error": self.held_out_error,
+            "split_half": self.split_half,
+            "core_consistency": self.core_consistency,
+        }
+        return {
+            name: np.full(len(self.ranks), np.nan) if each is None else each for name, each in columns.items()
+        }
 
     def to_frame(self) -> Any:
         """The scan as a pandas table, one row per rank."""
         import pandas as pd
 
-        return pd.DataFrame(
-            {
-                "rank": self.ranks,
-                "relative_error": self.relative_errors,
-                "agreement": self.agreement,
-                "term_conditioning": self.term_conditioning,
-                "sound": self.sound,
-            }
-        )
+        return pd.DataFrame(self._columns())
 
     def summary(self) -> str:
-        rows = zip(
-            self.ranks, self.relative_errors, self.agreement, self.term_conditioning, self.sound, strict=True
-        )
-        lines = [
-            f"  {rank:>4}  {1 - error:8.6f}  {agreement:9.3f}  {spread:12.3g}  {'yes' if sound else 'no'}"
-            for rank, error, agreement, spread, sound in rows
-        ]
-        title = f"Rank scan: rank {self.rank} is best supported"
-        return "\n".join([title, "  rank       fit  agreement  conditioning  sound", *lines])
+        columns = self._columns()
+        cells = {
+            "rank": [str(rank) for rank in self.ranks],
+            "explained": [f"{share:.4%}" for share in self.explained],
+            "held-out error": [f"{error:.4g}" for error in columns["held_out_error"]],
+            "split half": [f"{cosine:.3f}" for cosine in columns["split_half"]],
+            "core consistency": [
+                "<0%" if each < 0 else f"{each:.0f}%" for each in columns["core_consistency"]
+            ],
+            "replicates": ["yes" if sound else "no" for sound in self.sound],
+        }
+        shown = [[name, *own] for name, own in cells.items() if not all("nan" in cell for cell in own)]
+        aligned = ([cell.rjust(max(map(len, column))) for cell in column] for column in shown)
+        lines = ("  " + "  ".join(row) for row in zip(*aligned, strict=True))
+        return "\n".join([f"Rank scan: rank {self.rank}, because {self.reason}.", *lines])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

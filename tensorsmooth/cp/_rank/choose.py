@@ -5,43 +5,71 @@ from dataclasses import replace
 
 import numpy as np
 
+from tensorsmooth._base.arrays import like, to_host
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._rank.choice import RankScan
-from tensorsmooth.cp._rank.scan import COLLAPSE, collapse_needed, scan
-from tensorsmooth.cp._rank.spectrum import Spectrum
+from tensorsmooth.cp._rank.replicate import COLLAPSE, collapse_needed, replicated_rank
+from tensorsmooth.cp._rank.spectrum import spectrum_of
+from tensorsmooth.cp._rank.walk import Walk
 from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._search.compare import Ranks
-from tensorsmooth.cp._search.evidence import CLEAR
+from tensorsmooth.cp._search.evidence import CLEAR, Tally, weigh
 from tensorsmooth.cp._search.loop import Outcome, improve
 from tensorsmooth.cp._search.moves import resized
+from tensorsmooth.cp._terms import joined, resting_places
+from tensorsmooth.multilinear._model import Model
+
+TIMED_OUT = "it was the best supported when the time ran out"
 
 
-def choose(
-    problem: Problem, spectrum: Spectrum, outcomes: list[Outcome], rng: np.random.Generator, budget: Budget
-) -> tuple[Outcome, str, RankScan | None]:
-    """The checked fit of the best-supported rank, the reason for it, and the scan if it took one."""
+def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tuple[Outcome, str | None]:
+    """The checked fit of the best-supported rank, and the reason for it; None if it is clear after all."""
+    problem, budget, seen = walk.problem, walk.budget, _seen(outcomes)
     knee = best_knee(outcomes)
-    # One faint term beyond a knee may be real. Several are more likely to be the shape of the noise.
-    most = math.inf if knee is None else knee.fit.rank + 1
-    whole = [each for each in outcomes if _explains_all(each) and each.fit.rank <= most]
-    table = None
-    if whole:
-        fit = min(whole, key=lambda each: each.fit.rank).fit
-        reason = "the least found that leaves only noise, but a component is near the noise"
-    elif knee:
-        fit, reason = knee.fit, "further terms exceed the noise, but are far weaker than these"
-    elif budget.expired and (seen := _seen(outcomes)):
-        fit, reason = (
-            _strong_part(problem, max(seen, key=_sharpness), rng, budget),
-            "the one that stood out most",
-        )
-    else:
-        rank, fall = spectrum.steepest_fall()
-        table, fit = scan(problem, rng, budget, at_least=rank + 1 if fall > CLEAR else 1)
-        reason = "the best supported in a scan of ranks"
+    # A term that the noise on its own entries accounts for is the shape of that noise, however white the rest.
+    most = min((each.fit.rank for each in seen if each.evidence.leaves_uneven_noise), default=math.inf)
+    most = min(most, knee.fit.rank + 1 if knee else math.inf)
+    if whole := [each.fit for each in outcomes if _explains_all(each) and each.fit.rank <= most]:
+        fit = min(whole, key=lambda fit: fit.rank)
+        return checked(problem, fit, rng, budget), "only noise is left, but a component is close to the noise"
+    if budget.expired and seen:
+        fit = knee.fit if knee else _strong_part(problem, max(seen, key=_sharpness), rng, budget)
+        return checked(problem, fit, rng, budget), TIMED_OUT
+    if knee:
+        walk.known[knee.fit.rank] = knee.fit.model
+    steepest, fall = spectrum_of(walk.evened.problem, walk.rng).steepest_fall()
+    while True:
+        rank, reason = replicated_rank(walk, knee.fit.rank if knee else steepest * (fall > CLEAR))
+        outcome, is_found = _in_plain_scale(walk, rank, rng)
+        if not outcome.fit.is_degenerate or walk.is_degenerate(rank) or budget.expired:
+            break
+        walk.degenerate.add(rank)
+    if outcome.fit.rank > rank:
+        reason += f"; {outcome.fit.rank - rank} more for single entries that outweigh a component"
+    return outcome, None if is_found else TIMED_OUT if budget.expired else reason
+
+
+def _in_plain_scale(walk: Walk, rank: int, rng: np.random.Generator) -> tuple[Outcome, bool]:
+    """The least-squares fit that holds the walk's components, and whether it leaves only white noise."""
+    problem, budget = walk.problem, walk.budget
+    start = _with_spikes(problem, walk.model(rank), rng)
+    fit = replace(refine(problem, start, budget), route=("terms that replicate", "Gauss-Newton"))
+    if fit.rank == rank < problem.identifiable_rank and walk.at(rank).evidence.leaves_only_noise:
+        free = improve(problem, fit, Ranks(rank + 1), rng, budget)
+        if free.fit.rank == rank and free.evidence.is_found:
+            return free, True
+    best = checked(problem, fit, rng, budget)
+    if _resting(best.fit.model) > _resting(fit.model):  # least squares gave a component up for a noisy slice
+        best = Outcome(fit, replace(weigh(problem, fit), starts=Tally(), is_out_of_time=budget.expired))
+    return best, False
+
+
+def checked(problem: Problem, fit: Fit, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """The best fit of this rank, or of a lower one where some terms prove to be noise."""
     fit, evidence, _ = improve(problem, fit, Ranks.given(fit.rank), rng, budget)
-    return Outcome(fit, replace(evidence, spare_terms=0)), reason, table
+    if evidence.spare_terms and fit.rank:
+        return checked(problem, fit, rng, budget)
+    return Outcome(fit, evidence)
 
 
 def best_knee(outcomes: list[Outcome]) -> Outcome | None:
@@ -49,6 +77,29 @@ def best_knee(outcomes: list[Outcome]) -> Outcome | None:
         (each for each in _seen(outcomes) if _sharpness(each) > 1),
         key=lambda each: (each.fit.rank > 1, _sharpness(each)),
         default=None,
+    )
+
+
+def _resting(model: Model) -> int:
+    return sum(map(bool, resting_places(model)))
+
+
+def _with_spikes(problem: Problem, model: Model, rng: np.random.Generator) -> Model:
+    """The model and a term for each entry that least squares would fit in place of its weakest term."""
+    if problem.data.in_memory() is None or len(problem.ties) < len(problem.shape):
+        return model
+    residual = to_host(problem.data.residual(model, problem.ties, rng).tensor) * problem.data.coverage
+    heights = residual if problem.is_constrained else np.abs(residual)
+    places = np.nonzero(heights > np.min(np.abs(to_host(model.weights)) * problem.data.visibility(model)))
+    if not 0 < len(places[0]) <= model.rank:
+        return model
+    factors = [
+        np.equal.outer(np.arange(size), at) * 1.0 for size, at in zip(problem.shape, places, strict=True)
+    ]
+    factors[0] = factors[0] * np.sign(residual[places])
+    return joined(
+        model,
+        Model(like(np.abs(residual[places]), model.weights), [like(f, model.factors[0]) for f in factors]),
     )
 
 

@@ -7,15 +7,19 @@ import numpy as np
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
-from tensorsmooth.cp._rank.choose import choose
+from tensorsmooth.cp._rank.choose import checked, choose
 from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short
 from tensorsmooth.cp._rank.spectrum import crowd_in, spectrum_of
-from tensorsmooth.cp._refine import TIGHT, Fit
+from tensorsmooth.cp._rank.walk import Walk
+from tensorsmooth.cp._refine import TIGHT, Fit, refine
 from tensorsmooth.cp._search.compare import Ranks, is_better
 from tensorsmooth.cp._search.evidence import status
 from tensorsmooth.cp._search.loop import Outcome, improve
 from tensorsmooth.cp._search.noise import can_hide_terms
 from tensorsmooth.cp._starts.jennrich import Pencil
+from tensorsmooth.cp._terms import select, spikes
+
+_SPIKED = "only noise is left, apart from single entries that stand out from it"
 
 
 class NoStructure(ValueError):
@@ -23,9 +27,10 @@ class NoStructure(ValueError):
 
 
 def find_rank(
-    problem: Problem, pencil: Pencil, given: Fit | None, rng: np.random.Generator, budget: Budget
+    walk: Walk, pencil: Pencil, given: Fit | None, rng: np.random.Generator
 ) -> tuple[Outcome, RankChoice]:
     """The checked fit of the best-supported rank, and the evidence for that rank."""
+    problem, budget = walk.problem, walk.budget
     if pencil.fit is not None and not _fits_anything(problem, pencil.fit, rng):
         outcome = improve(problem, pencil.fit, around(problem, pencil.fit.rank), rng, budget)
         if outcome.evidence.is_exact:
@@ -41,19 +46,24 @@ def find_rank(
         if budget.expired or (found is outcome and is_final):
             break
     if found is not None:
+        if not found.evidence.is_exact and spikes(found.fit.model).any():
+            return _without_weak_spikes(problem, found, rng, budget), RankChoice(
+                False, _SPIKED, spectrum.values
+            )
         is_shown = spectrum.is_gap_above_noise and spectrum.gap == found.fit.rank
         return found, _found(
             found, spectrum.values, is_open=can_hide_terms(problem, found.fit.rank) and not is_shown
         )
     if not budget.expired:
         _require_structure(problem, outcomes, rng)
-    (fit, evidence, _), reason, table = choose(problem, spectrum, outcomes, rng, budget)
-    if evidence.is_out_of_time:
-        reason = "the best supported when the time ran out"
-    elif not evidence.is_exact and is_short(problem, fit) and (crowd := crowd_in(problem, fit.model, rng)):
+    (fit, evidence, _), reason = outcome, _ = choose(walk, outcomes, rng)
+    if reason is None:
+        return outcome, _found(outcome, spectrum.values, is_open=can_hide_terms(problem, fit.rank))
+    is_over = evidence.is_exact or evidence.is_out_of_time or not is_short(problem, fit)
+    if not is_over and 0 < (crowd := crowd_in(problem, fit.model, rng) or 0) <= problem.identifiable_rank:
         reason = f"the search ended while the residual still looked like {crowd} or more further terms"
         evidence = replace(evidence, is_out_of_work=True)
-    return Outcome(fit, evidence), RankChoice(False, reason, spectrum.values, table)
+    return Outcome(fit, evidence), RankChoice(False, reason, spectrum.values)
 
 
 def _found(outcome: Outcome, singular_values: np.ndarray, *, is_open: bool = False) -> RankChoice:
@@ -69,6 +79,16 @@ def _found(outcome: Outcome, singular_values: np.ndarray, *, is_open: bool = Fal
     elif evidence.is_exact and evidence.is_loose:
         doubt = "the components are not fixed, so fewer may do"
     return RankChoice(not doubt, f"{reason}, but {doubt}" if doubt else reason, singular_values)
+
+
+def _without_weak_spikes(
+    problem: Problem, found: Outcome, rng: np.random.Generator, budget: Budget
+) -> Outcome:
+    """A term that rests on one entry is kept only if least squares would give up a component for it."""
+    model, worths, is_spike = found.fit.model, found.evidence.worths, spikes(found.fit.model)
+    kept = np.flatnonzero(~is_spike | (worths >= worths[~is_spike].min(initial=worths.max())))
+    fit = replace(refine(problem, select(model, kept), budget), route=found.fit.route)
+    return checked(problem, fit, rng, budget)
 
 
 def _fits_anything(problem: Problem, fit: Fit, rng: np.random.Generator) -> bool:

@@ -12,7 +12,7 @@ from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choose import best_knee
 from tensorsmooth.cp._rank.ladder import STEP, climb
-from tensorsmooth.cp._rank.scan import COLLAPSE
+from tensorsmooth.cp._rank.replicate import COLLAPSE
 from tensorsmooth.cp._rank.spectrum import FEW, Spectrum, crowd_in
 from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._search.compare import Ranks

@@ -82,6 +82,11 @@ class Evidence:
         return self.is_exact or (self.worths.size > 0 and self.leaves_only_noise and self.stands_clear)
 
     @property
+    def is_noise_uneven(self) -> bool:
+        """Whether a further term exceeds white noise, but not the noise on its own entries."""
+        return self.leaves_uneven_noise and self.further > self.noise_weight
+
+    @property
     def is_fading(self) -> bool:
         """Whether the weakest term is near the noise. The strongest may be a mean, and does not count."""
         second = np.sort(self.worths)[-2:].min(initial=math.inf)

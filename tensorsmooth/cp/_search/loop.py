@@ -161,6 +161,9 @@ class _Search:
         fit, room = self.fit, min(terms.rank, self.ranks.most - self.fit.rank)
         if room <= 0 or self.faint_adds >= _SHORT_PATIENCE or (self.budget.expired and fit.rank):
             return False
+        is_faint = self.known.further**2 < (1 - _SLIGHT) * fit.loss
+        if is_faint and self.known.is_noise_uneven and not self.ranks.is_given:
+            return False
         trial = moves.add(self.problem, fit, select(terms, np.arange(room)), self.budget)
         # Terms that keep coming near the noise, and each take little of the residual, are the noise's shape.
         is_slight = trial.loss > fit.loss * _SLIGHT**room

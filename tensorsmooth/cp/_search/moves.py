@@ -65,7 +65,7 @@ def untangled(
     """
     sizes = np.abs(to_host(fit.model.weights))
     is_tangled = evidence.worths < _COPY * sizes
-    is_tangled[loose] = True
+    is_tangled[loose] |= is_tangled.any() or evidence.is_at_rounding
     if not is_tangled.any():
         return None
     kept = np.flatnonzero(~is_tangled & (sizes > _COPY * sizes[is_tangled].max()))
@@ -134,10 +134,13 @@ def _eliminated(problem: Problem, model: Model, *, to: int = 0, below: float = m
     return eliminated(model, problem.ties, to=to, below=below, visibility=problem.data.visibility(model))
 
 
+def rough_tolerance(problem: Problem) -> float:
+    """That of a fit which goes only as far as a comparison of ranks needs."""
+    return min(LOOSE, _ROUGH * noise_reach(problem) ** 2 / problem.observations)
+
+
 def _roughly(problem: Problem, fit: Fit, model: Model, budget: Budget, **options: Any) -> Fit:
-    """Refined only as far as a comparison of ranks needs."""
-    tolerance = min(LOOSE, _ROUGH * noise_reach(problem) ** 2 / problem.observations)
-    trial = refine(problem, model, budget, tolerance=tolerance, **options)
+    trial = refine(problem, model, budget, tolerance=rough_tolerance(problem), **options)
     is_rough = not trial.is_degenerate and trial.loss > problem.least_loss
     return _after(fit, replace(trial, stop=Stop.ROUGH) if is_rough else trial)
 

@@ -35,7 +35,14 @@ def first_start(problem: Problem, rank: int, rng: np.random.Generator, budget: B
 
 
 def restart(
-    problem: Problem, rank: int, attempt: int, best: Fit, rng: np.random.Generator, budget: Budget
+    problem: Problem,
+    rank: int,
+    attempt: int,
+    best: Fit,
+    rng: np.random.Generator,
+    budget: Budget,
+    *,
+    may_detour: bool = True,
 ) -> Start:
     """The start for this attempt, counted from 1. Kinds take turns, since each has a bias of its own."""
     guess = None if best.is_degenerate else best.model
@@ -50,7 +57,7 @@ def restart(
     if attempt % 2 == 0 and not racers(problem, rank):
         is_blind = problem.is_plain or problem.data.in_memory() is None
         return blind(problem, rank, rng) if is_blind else race(problem, rank, 1, rng, budget, guess)
-    return flattening_start(problem, rank, rng, budget, guess)
+    return flattening_start(problem, rank, rng, budget, guess, may_detour=may_detour)
 
 
 def racers(problem: Problem, rank: int) -> int:
@@ -68,6 +75,7 @@ def race(
     rng: np.random.Generator,
     budget: Budget,
     guess: Model | None = None,
+    sweeps: int = 100,
 ) -> Start:
     """The best of several random starts of alternating least squares. Ties are imposed only after."""
     own, frame = problem, Frame(None, [None] * len(problem.shape))
@@ -80,7 +88,7 @@ def race(
     assert sweeper is not None
     if isinstance(sweeper, RowSweeper) and sweeper.pattern is not None:
         sweeper.anneal(_FIRST_RIDGE * own.data.coverage, budget)
-    losses = sweeper.run(100, budget, momentum=0.95, tolerance=1e-4, enough=1e-12, patience=8)
+    losses = sweeper.run(sweeps, budget, momentum=0.95, tolerance=1e-4, enough=1e-12, patience=8)
     columns = (start * rank + np.arange(rank) for start in np.argsort(losses))
     best, *rivals = (
         frame.lifted(normalised([take(f, own) for f in sweeper.scaled_factors], problem.ties))

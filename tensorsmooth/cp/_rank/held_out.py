@@ -1,0 +1,102 @@
+"""Cross-validation: how well a fit of each rank predicts entries that it has not seen."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tensorsmooth._base.arrays import cast, like, namespace, to_host
+from tensorsmooth._base.linalg import inner
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.ladder import STEP
+from tensorsmooth.cp._refine import LOOSE, Fit, refine
+from tensorsmooth.cp._starts.flattening import flattening_start
+from tensorsmooth.cp._starts.restarts import race, racers
+from tensorsmooth.multilinear._flatten import other_modes
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import symmetrised
+
+_HELD_OUT = 0.15
+_STEPS = 5
+"""Gauss-Newton steps. More would let terms that cancel grow where no entry is seen, and predict worse."""
+_AS_GOOD = 1.01
+"""A lower rank is preferred if its error is within this factor of the least."""
+
+
+class HeldOut:
+    """Entries are held out in the pattern of the data, for a problem in memory.
+
+    That means whole fibres where fibres are missing, or else where the noise is correlated along them.
+    """
+
+    def __init__(self, problem: Problem, run_lengths: list[int], rng: np.random.Generator) -> None:
+        stored = problem.data.in_memory()
+        assert stored is not None
+        tensor, pattern = stored
+        xp = namespace(tensor)
+        seen = np.ones((1,) * tensor.ndim, bool) if pattern is None else to_host(pattern) != 0
+        is_cut = np.equal(run_lengths, 1) if pattern is None else np.greater(seen.shape, 1)
+        runs = np.divide(problem.shape, run_lengths)
+        is_cut[np.lexsort((runs, is_cut))[-2:]] = True  # with fewer than two modes, whole slices would go
+        if len(problem.ties) < tensor.ndim:  # entries that symmetry repeats go together
+            draws = symmetrised(rng.standard_normal(problem.shape), problem.ties)
+        else:
+            draws = rng.standard_normal(np.where(is_cut, problem.shape, 1))
+        hidden = seen & (draws.round(9) < np.quantile(draws, _HELD_OUT))
+        for mode in range(tensor.ndim):  # every slice keeps half of its entries
+            lost, had = (
+                np.broadcast_to(each, hidden.shape).sum(other_modes([mode], tensor.ndim), keepdims=True)
+                for each in (hidden, seen)
+            )
+            hidden &= 2 * lost <= had
+        kept = like(np.broadcast_to(seen & ~hidden, problem.shape).astype(np.float32), tensor, xp.float32)
+        self.training = problem.with_entries(tensor * cast(kept, tensor), kept)
+        self._hidden = like(np.broadcast_to(hidden, problem.shape).copy(), tensor, xp.bool)
+        self._values = tensor[self._hidden]
+
+    def error(self, model: Model) -> float:
+        """Relative to the norm of the held-out entries; NaN if none could be spared."""
+        errors, energy = model.to_tensor()[self._hidden] - self._values, inner(self._values, self._values)
+        return math.sqrt(inner(errors, errors) / energy) if energy and self.training.data.energy else math.nan
+
+    def fit(self, rank: int, rng: np.random.Generator, budget: Budget) -> Fit:
+        """To the other entries, from starts that have not seen the held-out ones."""
+        problem = self.training
+        swept = race(problem, rank, racers(problem, rank) or 1, rng, budget)
+        starts = [swept, flattening_start(problem, rank, rng, budget, swept.model, may_detour=False)]
+        fits = (
+            replace(
+                refine(problem, start.model, budget, tolerance=LOOSE, max_steps=_STEPS),
+                route=(start.name, "Gauss-Newton"),
+            )
+            for start in starts
+        )
+        return min(fits, key=lambda fit: fit.loss)
+
+
+def best_predictor(held_out: HeldOut, rng: np.random.Generator, budget: Budget) -> tuple[Fit, float]:
+    """The fit to the training entries that predicts best, and its error.
+
+    Ranks grow by a factor until two in a row predict no better. The ranks around the best are then bisected.
+    """
+    fits: dict[int, Fit] = {}
+    errors: dict[int, float] = {}
+
+    def best_after(rank: int) -> int:
+        fits[rank] = held_out.fit(rank, rng, budget)
+        errors[rank] = max(held_out.error(fits[rank].model), rounding)
+        return min(rank for rank, error in errors.items() if error <= _AS_GOOD * min(errors.values()))
+
+    training = held_out.training
+    rounding = max(1e-6, math.sqrt(training.exact_loss / training.data.energy))
+    best = rank = best_after(1)
+    most = max(1, training.identifiable_rank // 3)
+    while rank < most and sum(each > best for each in errors) < 2 and not budget.expired:
+        best = best_after(rank := min(most, max(rank + 1, round(STEP * rank))))
+    while best < rank and not budget.expired:
+        below, above = max((r for r in errors if r < best), default=0), min(r for r in errors if r > best)
+        if above - below == 2:
+            break
+        best = best_after((best + (below if best - below > 1 else above)) // 2)
+    return fits[best], errors[best]

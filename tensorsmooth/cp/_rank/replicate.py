@@ -1,0 +1,77 @@
+"""The rule for measured data, where one more term is always significant: keep the terms that replicate."""
+
+import math
+from collections.abc import Iterator
+
+from tensorsmooth.cp._rank.walk import HORIZON, Walk
+from tensorsmooth.cp._search.evidence import CLEAR
+
+COLLAPSE = 5.0
+"""A fall by this factor in what the next term gains, as a norm, ends the terms that matter."""
+MOST_RANKS = 30
+_STANDS_OUT = 2.5
+"""A fall by this factor sets a term apart from a tail of many weak ones."""
+_LARGE = 0.8
+"""A term that leaves less than this share of the loss is no part of such a tail."""
+
+
+def collapse_needed(rank: int) -> float:
+    """The first term also carries the data's mean, so a fall after it must be much steeper to count."""
+    return COLLAPSE**2 if rank == 1 else COLLAPSE
+
+
+def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
+    """The rank, and the reason in words. A steep fall has been seen at `expected`, unless that is 0."""
+    first = expected if expected > HORIZON and expected in walk.known and walk.replicates(expected) else 1
+    ranks = list(_ranks(walk, first, expected))
+    kept = [rank for rank in ranks if walk.replicates(rank)]
+    apart = max((rank for rank in kept if walk.fall(rank) > _STANDS_OUT), default=0)
+    run = _end_of_run(kept)
+    if apart >= max(run, 2) or any(_collapses(walk, rank) for rank in kept):
+        rank = apart
+    elif run > 1 or (run and walk.fall(1) > (_STANDS_OUT if _is_near_noise(walk, 1) else COLLAPSE)):
+        rank = run
+    else:
+        rank = max(ranks, key=lambda rank: (not walk.is_degenerate(rank), rank > 1, walk.fall(rank)))
+        return (
+            rank,
+            "the gain in fit falls most after it; no model of two or more components comes back from both halves of the data",
+        )
+    if walk.fall(rank) > _STANDS_OUT:
+        end = f"the next would explain {walk.fall(rank) ** 2:.0f} times less than the last"
+    else:
+        end = (
+            "further ones do too, but add little" if rank == ranks[-1] else f"those of rank {rank + 1} do not"
+        )
+    return rank, f"its components come back from both halves of the data, and {end}"
+
+
+def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
+    """The ranks to judge. They end at the noise, or where further terms are slight and lead nowhere."""
+    collapse = math.inf
+    for rank in range(first, min(max(MOST_RANKS, first + 1), walk.problem.identifiable_rank) + 1):
+        yield rank
+        fit, evidence, *_ = walk.at(rank)
+        if evidence.leaves_only_noise or evidence.is_at_rounding or walk.budget.expired:
+            return
+        collapse = rank if _collapses(walk, rank) and walk.replicates(rank) else collapse
+        has_failed = rank > max(first + 1, 2) and not (walk.replicates(rank) or walk.replicates(rank - 1))
+        is_slight = walk.at(rank + 1).fit.loss > _LARGE * fit.loss
+        if rank >= max(HORIZON, expected) and (is_slight or not walk.replicates(rank)):
+            return
+        if rank > expected and is_slight and (has_failed or rank > collapse):
+            return
+
+
+def _collapses(walk: Walk, rank: int) -> bool:
+    return walk.fall(rank) > collapse_needed(rank)
+
+
+def _is_near_noise(walk: Walk, rank: int) -> bool:
+    evidence = walk.at(rank).evidence
+    return evidence.further < CLEAR * evidence.noise_weight
+
+
+def _end_of_run(ranks: list[int]) -> int:
+    """The last before two in a row are missing. One rank may fail because it splits a pair of components."""
+    return next((rank for rank in ranks if rank + 1 not in ranks and rank + 2 not in ranks), 0)

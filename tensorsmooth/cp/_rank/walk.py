@@ -1,0 +1,117 @@
+"""Fits of one rank after another with the noise evened out, each made when it is first asked for."""
+
+import functools
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorsmooth._base.random import solver_generator
+from tensorsmooth.cp._budget import Budget
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.evening import Evened, evened
+from tensorsmooth.cp._rank.halves import Halves
+from tensorsmooth.cp._refine import Fit, refine
+from tensorsmooth.cp._search.evidence import Evidence, weigh
+from tensorsmooth.cp._search.moves import resized, rough_tolerance
+from tensorsmooth.cp._search.noise import further_terms
+from tensorsmooth.cp._starts.flattening import flattening_start
+from tensorsmooth.cp._terms import joined, no_terms, select
+from tensorsmooth.multilinear._match import match
+from tensorsmooth.multilinear._model import Model
+
+HORIZON = 8
+"""Measured data is followed to this rank, and further only where a steep fall shows that its terms end."""
+REPLICATED = 0.9
+"""The congruence between halves from which a term replicates. Terms fitted to noise stay below 0.85."""
+_STEPS, _SETTLED = 15, 3e-3
+
+
+class Step(NamedTuple):
+    fit: Fit
+    evidence: Evidence
+    grown: Model
+    """The fit with the strongest term of its residual."""
+    agreement: float
+    """The least congruence with the fit from the next best start."""
+
+
+@dataclass
+class Walk:
+    problem: Problem
+    budget: Budget
+    rng: np.random.Generator = field(default_factory=lambda: solver_generator(0))
+    """Its own, so that `decompose` and `scan_ranks` judge the same fits whatever seeds they are given."""
+    degenerate: set[int] = field(default_factory=set)
+    """Ranks that have proved to have no best fit in the scale of the data."""
+    known: dict[int, Model] = field(default_factory=dict)
+    """Models of the data that other searches have found, by rank."""
+    steps: dict[int, Step] = field(default_factory=dict)
+    _split_halves: dict[int, float] = field(default_factory=dict)
+
+    @functools.cached_property
+    def evened(self) -> Evened:
+        generous = min(max(HORIZON, *self.known, 0), max(1, self.problem.identifiable_rank // 2))
+        return evened(self.problem, generous, self.rng, self.budget)
+
+    def at(self, rank: int) -> Step:
+        if rank not in self.steps:
+            problem = self.evened.problem
+            fit, *others = sorted(
+                (self.refined(problem, start) for start in self._starts(rank)), key=lambda fit: fit.loss
+            )
+            agreement = match(fit.model, others[0].model).congruences.min() if others else math.nan
+            found = further_terms(problem, fit, 3, self.rng, self.budget)
+            evidence = replace(
+                weigh(problem, fit), further=found.gain, leaves_only_noise=not found.strong.rank
+            )
+            self.steps[rank] = Step(fit, evidence, joined(fit.model, select(found.terms, [0])), agreement)
+        return self.steps[rank]
+
+    def model(self, rank: int) -> Model:
+        """In the scale of the data."""
+        return self.evened.back(self.at(rank).fit.model)
+
+    def fall(self, rank: int) -> float:
+        """What the last term gains over what the next one does, as norms."""
+        own, before, after = (self.at(each).fit.loss for each in (rank, rank - 1, rank + 1))
+        return math.sqrt(max(0, before - own) / max(own - after, self.at(rank).evidence.further ** 2, 1e-300))
+
+    def split_half(self, rank: int) -> float:
+        if rank not in self._split_halves:
+            self._split_halves[rank] = self._halves.agreement(self.at(rank).fit.model, self.refined)
+        return self._split_halves[rank]
+
+    def replicates(self, rank: int) -> bool:
+        """Whether every term exceeds the noise and comes back from both halves."""
+        evidence = self.at(rank).evidence
+        is_sound = not self.is_degenerate(rank) and evidence.worths.min() > evidence.noise_weight
+        return bool(is_sound and self.split_half(rank) >= REPLICATED)
+
+    def is_degenerate(self, rank: int) -> bool:
+        return rank in self.degenerate or self.at(rank).fit.is_degenerate
+
+    def refined(self, problem: Problem, model: Model) -> Fit:
+        """Only so far that what is left to gain is small beside what the last term gains."""
+        below = self.steps.get(model.rank - 1)
+        gain = below.evidence.further**2 / below.fit.loss if below and below.fit.loss else 0.0
+        tolerance = max(rough_tolerance(problem), _SETTLED * gain)
+        return refine(problem, model, self.budget, tolerance=tolerance, max_steps=_STEPS)
+
+    @functools.cached_property
+    def _halves(self) -> Halves:
+        return Halves(self.evened.problem, self.evened.run_lengths)
+
+    def _starts(self, rank: int) -> list[Model]:
+        problem, rng, budget = self.evened.problem, self.rng, self.budget
+        if rank == 0:
+            return [no_terms(problem.shape, problem.data.prototype)]
+        starts = [self.evened.into(self.known[rank])] if rank in self.known else []
+        if rank + 1 in self.steps:
+            starts.append(resized(problem, self.steps[rank + 1].fit, rank, rng, budget))
+        if rank - 1 in self.steps or not starts:
+            starts.append(self.at(rank - 1).grown)
+        if len(starts) == 1:  # terms that are added one by one can get stuck
+            starts.append(flattening_start(problem, rank, rng, budget, starts[0], may_detour=False).model)
+        return starts
