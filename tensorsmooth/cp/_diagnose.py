@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import epsilon, to_host
-from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._budget import Budget, budgeted
 from tensorsmooth.cp._constraints import FREE
 from tensorsmooth.cp._finish import as_result, zero_decomposition
-from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._prepare import as_start, prepare
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, Stop, refine
@@ -30,8 +28,8 @@ _STEPS = 50
 def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = None) -> Decomposition:
     """Say how far to trust anyone's decomposition of a tensor.
 
-    A copy of the model is refined to the nearest least-squares optimum. The distance to it, and any pattern
-    left in its residual, count towards `component_errors` along with the noise. The cost is that of up to 50
+    A copy of the model is refined to the nearest least-squares optimum. The distance to it counts
+    towards `component_errors`, along with what resampling the residual shows. The cost is that of up to 50
     Gauss-Newton steps.
 
     Parameters
@@ -116,15 +114,12 @@ def _weighed(
         return replace(evidence, stop=best.stop if best.is_degenerate else Stop.UNREFINED), math.sqrt(
             fit.loss
         )
-    pattern = 0.0
-    if best.loss > problem.exact_loss:
-        missed = norm(further_terms(problem, best, 4, rng, budget).strong.weights)
-        pattern = max(misfit(problem, best, is_optimum=True), min(missed, math.sqrt(best.loss)))
+    has_more = best.loss > problem.exact_loss and further_terms(problem, best, 4, rng, budget).strong.rank > 0
     shortfall = math.sqrt(max(0.0, fit.loss - best.loss))
     is_short = shortfall > max(evidence.noise_level, math.sqrt(problem.exact_loss))
     return replace(
         evidence,
         stop=Stop.UNREFINED if is_short else best.stop,
-        leaves_only_noise=not pattern,
+        leaves_only_noise=not has_more,
         spare_terms=int(np.sum(evidence.worths <= evidence.noise_weight)),
-    ), shortfall + pattern
+    ), shortfall

@@ -6,20 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from tensorsmooth._base.arrays import single, to_host
-from tensorsmooth.cp._misfit import misfit
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._result import Decomposition
 from tensorsmooth.cp._search.evidence import Evidence, status, weigh
 from tensorsmooth.cp._terms import canonical, no_terms, select
+from tensorsmooth.multilinear._blocks import Blocked
+
+_COPIED_ENTRIES = 2**20
+"""The error bars read the tensor when they are first used. One this small is copied, so its owner may change it."""
 
 
 def finish(problem: Problem, fit: Fit, evidence: Evidence, choice: RankChoice | None) -> Decomposition:
     """The result with its largest terms first, and fixed signs."""
     order = np.argsort(-np.abs(to_host(fit.model.weights)), kind="stable")
     fit = replace(fit, model=canonical(select(fit.model, order), problem.ties))
-    unexplained = misfit(problem, fit, is_optimum=status(evidence) in ("optimal", "overfactored"))
+    unexplained = 0.0 if status(evidence) in ("optimal", "overfactored") else math.sqrt(fit.loss)
     evidence = replace(evidence, worths=evidence.worths[order])
     return as_result(problem, fit, evidence, unexplained, choice, is_single=problem.data.precision > 1e-10)
 
@@ -38,7 +41,7 @@ def as_result(
         weights = narrow(fit.model.weights / data.scale)
     if not np.isfinite(to_host(weights)).all():
         raise ValueError("the weights of tensor overflow its floating-point type; scale the tensor down")
-    return Decomposition(
+    result = Decomposition(
         weights=weights,
         factors=[narrow(factor) for factor in fit.model.factors],
         relative_error=math.sqrt(fit.loss / data.energy) if data.energy else 0.0,
@@ -53,6 +56,11 @@ def as_result(
         labels=problem.labels,
         misfit=unexplained / data.scale,
     )
+    if fit.rank and not evidence.is_at_rounding and fit.loss:
+        if math.prod(problem.shape) <= _COPIED_ENTRIES:
+            problem = replace(problem, data=replace(data, tensor=Blocked(1 * data.tensor.array, data.scale)))
+        result._keep(problem, fit)
+    return result
 
 
 def zero_decomposition(problem: Problem) -> Decomposition:

@@ -2,40 +2,39 @@
 
 import functools
 import math
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, double, epsilon, to_host
 from tensorsmooth._base.linalg import unit_columns
-from tensorsmooth._base.results import format_summary, plural
 from tensorsmooth.conditioning._sensitivity import Sensitivity, is_small, sensitivity
 from tensorsmooth.conditioning._terms import Terms
 from tensorsmooth.conditioning._uniqueness import (
     Uniqueness,
-    is_quick_to_judge,
     judge,
     mixable_pairs,
     parallel_pair,
 )
+from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._refine import Fit
+from tensorsmooth.cp._resample import Spread, is_quick_to_resample, resample
+from tensorsmooth.cp._summary import describe
+from tensorsmooth.cp._terms import resting_places
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import distinct_entries
 from tensorsmooth.multilinear._tangent import parameter_count
 
-STATUSES = {
-    "exact": "the model reproduces the tensor to rounding",
-    "optimal": "a least-squares optimum that passed the checks",
-    "overfactored": "the data supports fewer components than were asked for",
-    "unconfirmed": "the best fit found; a better one may exist",
-    "degenerate": "components grow without bound and cancel; no best fit of this rank was found",
-    "timed out": "the best fit when max_seconds ran out",
-    "unrefined": "not refined to a least-squares optimum",
-}
 SWAMPED = 0.3
 """The angle beyond which a component says little, and a first-order estimate of its error no more."""
+_BELOW_WHITE = 3.0
+"""Resampled errors count as no less than the white-noise ones over this. A loading that few entries fix is
+fitted too well to leave a residual."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,8 +71,8 @@ class Decomposition(Model):
     labels
         The labels of a `LabelledTensor`, or None.
     misfit
-        The norm of the part of the residual that cannot be put down to white noise. At a confirmed optimum
-        that is its strongest pattern, and otherwise all of it. None if the residual was not examined.
+        The norm of an error that may point anywhere, because the model is not a confirmed optimum: 0 at one,
+        and otherwise the whole residual. For `diagnose` it is the distance to the nearest optimum.
     """
 
     relative_error: float
@@ -87,6 +86,10 @@ class Decomposition(Model):
     rank_choice: RankChoice | None = None
     labels: Labels | None = None
     misfit: float | None = None
+    _spread: tuple | None = None
+    """The fields of a `Spread`, once the residual has been resampled."""
+    _source: tuple[Problem, Fit] | None = field(default=None, init=False)
+    """What resampling needs, until then."""
 
     @property
     def converged(self) -> bool:
@@ -117,7 +120,7 @@ class Decomposition(Model):
             return Uniqueness(None, "no best fit of this rank was found")
         if verdict.unique and not self.supported.all():
             return Uniqueness(None, "noise could explain some of the components")
-        if verdict.unique and self.observed is not None and self.swamped.any():
+        if verdict.unique and (self.observed is not None or self._is_small) and self.swamped.any():
             return Uniqueness(None, "the observed entries do not fix every component")
         return verdict
 
@@ -134,39 +137,91 @@ class Decomposition(Model):
     def component_errors(self) -> np.ndarray:
         """For each component, the estimated angle in radians between its least certain vector and the truth.
 
-        It is the root mean square effect of noise of deviation `noise_level`, together with that of an error
-        of norm `misfit`: at a confirmed optimum one that falls wholly on the component, in no particular
-        direction, and elsewhere the worst. A component that the data does not determine gets π/2.
+        It is the spread over resampled residuals, together with the movement that one more significant term
+        causes, and the worst effect of `misfit`. A component that the data does not determine gets π/2.
         """
-        errors = self._errors(self._misfit)
         is_swamped_by_noise = np.any(self.supported & (self.noise_errors >= SWAMPED))
-        if is_swamped_by_noise:  # the mark of a false optimum, which is wrong elsewhere too
-            return self._errors(max(self._misfit, self._residual_norm), worst=True)
-        return errors
+        if is_swamped_by_noise and self.status != "optimal":  # the mark of a fit that is wrong elsewhere too
+            return self._errors(max(self._misfit, self._residual_norm), self._resampled(), worst=True)
+        return self._errors(self._misfit, self._resampled())
+
+    @functools.cached_property
+    def loading_errors(self) -> list[np.ndarray]:
+        """The standard error of every loading: one NumPy matrix per mode, in the shape of its factor.
+
+        In a component's least certain mode, their root sum of squares is its entry of `component_errors`.
+        """
+        spread = self._resampled()
+        if spread is None:
+            shapes = [np.full((size, self.rank), size**-0.5) for size in self.shape]
+        else:
+            shapes = [np.hypot(*pair) + 1e-150 for pair in zip(spread.deviations, spread.shifts, strict=True)]
+        return [each * (self.component_errors / _angles(shapes)) for each in shapes]
 
     @property
     def noise_errors(self) -> np.ndarray:
         """What `component_errors` would be if this were the optimum and its residual were all white noise."""
         return self._errors(0.0)
 
-    def _errors(self, misfit: float, *, worst: bool = False) -> np.ndarray:
+    @property
+    def rests_on(self) -> list[dict[int, int]]:
+        """For each component, the index in each mode where one slice holds nearly all of it: ``{mode: index}``.
+
+        Such a component may be a bad slice, or with every mode named a bad entry. Exact fits name none.
+        """
+        return [{} for _ in range(self.rank)] if self.status == "exact" else resting_places(self)
+
+    @property
+    def swamped(self) -> np.ndarray:
+        """For each component, whether it should not be read as it stands.
+
+        Either its error may be 0.3 radians or more, or it rests on one slice or one entry.
+        """
+        return (self.component_errors >= SWAMPED) | np.array(list(map(bool, self.rests_on)), dtype=bool)
+
+    def _errors(self, misfit: float, spread: Spread | None = None, *, worst: bool = False) -> np.ndarray:
         terms, effects = self._terms(), np.array([self._sensitivity.angles, self._sensitivity.growths])
         noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
         with np.errstate(all="ignore"):
-            if worst or self.status not in ("optimal", "overfactored"):
+            scatter, shift = noise * effects / terms.sizes, np.zeros_like(effects)
+            if spread is not None:
+                scatter = np.maximum(
+                    [_angles(spread.deviations), spread.weight_errors], scatter / _BELOW_WHITE
+                )
+                shift[0] = _angles(spread.shifts)
+            if worst or self.status not in ("optimal", "overfactored") or spread is not None:
                 bias = misfit * np.minimum(effects, self.condition_number)
-            else:
+            else:  # a file of format version 1, where it is a pattern that points in no particular direction
                 bias = misfit * effects / math.sqrt(parameter_count(self.shape, self.ties, 1))
-            errors, weight_errors = np.hypot(noise * effects, bias) / terms.sizes + terms.precision
+            errors, weight_errors = np.hypot(np.hypot(scatter, shift), bias / terms.sizes) + terms.precision
         for pair in mixable_pairs(terms):  # noise picks one of their mixtures, and makes it look determined
             errors[[pair.first, pair.second]] = math.inf
         is_determined = self.supported & (errors < math.pi / 2) & (weight_errors < SWAMPED)
         return np.where(is_determined, errors, math.pi / 2)
 
+    def _keep(self, problem: Problem, fit: Fit) -> None:
+        object.__setattr__(self, "_source", (problem, fit))
+
+    def _resampled(self) -> Spread | None:
+        if self._source is not None:
+            if (spread := resample(*self._source)) is None:
+                warnings.warn(
+                    "tensor has been changed since the fit, so the errors assume white noise; for resampled "
+                    "ones, call diagnose with the tensor as it was",
+                    stacklevel=4,
+                )
+            vars(self).update(_spread=spread and tuple(spread), _source=None)
+        return None if self._spread is None else Spread(*self._spread)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a file never holds the tensor. It gets the resampled errors instead, if they are quick."""
+        if self._source is not None and is_quick_to_resample(self._source[0], self.rank):
+            self._resampled()
+        return vars(self) | {"_source": None}
+
     @property
-    def swamped(self) -> np.ndarray:
-        """For each component, whether its error may be 0.3 radians or more, so that it should not be read."""
-        return self.component_errors >= SWAMPED
+    def _is_small(self) -> bool:
+        return is_small(self.shape, self.ties, self.rank, complete=self.observed is None)
 
     @functools.cached_property
     def _sensitivity(self) -> Sensitivity:
@@ -203,47 +258,8 @@ class Decomposition(Model):
             self._misfit / root,
         )
 
-    def _trust(self) -> dict[str, str | None]:
-        """The figures that are known or quick to compute, and how to get the others."""
-        known, complete = vars(self), self.observed is None
-        has_errors = "_sensitivity" in known or is_small(self.shape, self.ties, self.rank, complete=complete)
-        if "uniqueness" in known or ((complete or has_errors) and is_quick_to_judge(self._terms())):
-            facts: dict[str, str | None] = {"unique": self.uniqueness.describe()}
-        else:
-            facts = {"unique": "not checked yet; read `unique`"}
-        if not has_errors:
-            return facts | {"errors": "not computed yet; read `component_errors` or `condition_number`"}
-        errors, lost = self.component_errors, np.flatnonzero(self.swamped & self.supported)
-        return facts | {
-            "condition number": f"{self.condition_number:.3g}",
-            "errors": f"about {np.median(errors):.2g} radians, at most {errors.max():.2g}",
-            "widened": self._why_widened(),
-            "swamped": f"{_listed(lost)}, which may be far from any true one" if lost.size else None,
-        }
-
-    def _why_widened(self) -> str | None:
-        if self.status == "exact" or np.all(self.component_errors < 1.5 * self.noise_errors):
-            return None
-        if self.status not in ("optimal", "overfactored"):
-            return "the fit is not a confirmed optimum, so its residual may not be noise"
-        largest = self.noise_errors.max()
-        return f"the residual may not be noise; if it were, the errors would be at most {largest:.2g}"
-
     def summary(self) -> str:
-        tied = [group for group in self.ties if len(group) > 1]
-        doubtful = np.flatnonzero(~self.supported)
-        facts = {
-            "status": f"{self.status}: {STATUSES[self.status]}",
-            "rank": self.rank_choice and self.rank_choice.describe(),
-            "fit": f"{self.fit:.6f} (relative error {self.relative_error:.3g})",
-            "route": self.route,
-            "symmetric in": ", ".join(f"modes {group}" for group in tied) or None,
-            "not supported": f"{_listed(doubtful)}, which noise could explain" if doubtful.size else None,
-            **(self._trust() if self.rank else {}),
-        }
-        shape = " x ".join(map(str, self.shape))
-        title = f"Decomposition of a {shape} tensor into {plural(self.rank, 'component')}"
-        return format_summary(title, facts)
+        return describe(self)
 
 
 def ambiguity(result: Decomposition) -> str | None:
@@ -252,6 +268,6 @@ def ambiguity(result: Decomposition) -> str | None:
     return None if pair is None else pair.condition
 
 
-def _listed(components: np.ndarray) -> str:
-    more = f" and {len(components) - 12} more" if len(components) > 12 else ""
-    return f"components {components[:12].tolist()}{more}"
+def _angles(loadings: list[np.ndarray]) -> np.ndarray:
+    """From each loading's error, that of each component's least certain vector."""
+    return np.max([np.linalg.norm(each, axis=0) for each in loadings], axis=0)

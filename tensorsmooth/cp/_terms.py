@@ -109,23 +109,35 @@ def congruences(model: Model, other: Model) -> np.ndarray:
 def resting_places(model: Model) -> list[dict[int, int]]:
     """For each unit term, the index in each mode where one slice holds nearly all of it.
 
-    A short mode needs a larger share, which a random vector reaches no more than once in a thousand. Where
-    all of several terms rest on slices of a mode, that is the mode's basis and does not count.
+    That must be more than a random term does once in a thousand draws, which takes a larger share in a short
+    mode. Where all of several terms rest on slices of a mode, that is the mode's basis and does not count.
     """
-    places: list[dict[int, int]] = [{} for _ in range(model.rank)]
-    for mode, factor in enumerate(model.factors):
-        shares = np.abs(to_host(factor)) ** 2
-        if len(shares) > 1 and model.rank:
-            rests = 1 - shares.max(axis=0) < min(_ELSEWHERE, (1e-3 / len(shares)) ** (2 / (len(shares) - 1)))
-            for term in np.flatnonzero(rests & (model.rank == 1 or not rests.all())):
-                places[term][mode] = int(shares[:, term].argmax())
-    return places
+    if model.rank == 0:
+        return []
+    shares = {mode: np.abs(to_host(f)) ** 2 for mode, f in enumerate(model.factors) if f.shape[0] > 1}
+    elsewhere = np.clip(1 - np.array([each.max(axis=0) for each in shares.values()]), 0, 1).reshape(
+        -1, model.rank
+    )
+    sizes = np.array([len(each) for each in shares.values()])[:, None]
+    rests = elsewhere < _ELSEWHERE
+    rests &= (model.rank == 1) | ~rests.all(axis=1, keepdims=True)
+    chances = np.where(rests, np.minimum(1, sizes * elsewhere ** ((sizes - 1) / 2)), 1).prod(axis=0)
+    return [
+        {
+            mode: int(each[:, term].argmax())
+            for (mode, each), flags in zip(shares.items(), rests, strict=True)
+            if flags[term]
+        }
+        if chances[term] < 1e-3
+        else {}
+        for term in range(model.rank)
+    ]
 
 
 def spikes(model: Model) -> np.ndarray:
     """Whether each unit term rests on one entry."""
-    peaks = np.min([np.abs(to_host(factor)).max(axis=0, initial=0) for factor in model.factors], axis=0)
-    return (peaks**2 > 1 - _ELSEWHERE) & np.array([bool(each) for each in resting_places(model)], dtype=bool)
+    modes = sum(size > 1 for size in model.shape)
+    return np.array([len(places) == modes > 0 for places in resting_places(model)], dtype=bool)
 
 
 def no_terms(shape: Sequence[int], prototype: Array) -> Model:

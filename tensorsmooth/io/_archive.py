@@ -15,7 +15,8 @@ import numpy as np
 from tensorsmooth._base.arrays import to_host
 from tensorsmooth.io._source import parsing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds fields that have defaults, so version 1 is read in the same way."""
 _RECORD = "tensorsmooth"
 _KIND = "a saved result"
 
@@ -32,14 +33,14 @@ def read_archive(path: Path) -> Any:
         raise ValueError(f"{path} is not a whole .npz file; only results saved as .npz load back")
     with parsing(path, _KIND), np.load(path, allow_pickle=False) as arrays:
         record = json.loads(arrays[_RECORD].item()) if _RECORD in arrays else None
-        if record is not None and record["version"] == FORMAT_VERSION:
+        if record is not None and record["version"] in range(1, FORMAT_VERSION + 1):
             return _decode(record["result"], arrays)
     if record is None:
         raise ValueError(
             f"{path} was not written by tensorsmooth.io.save; read plain arrays with load_tensor"
         )
     raise ValueError(
-        f"{path} has format version {record['version']}, and this release reads version {FORMAT_VERSION}; "
+        f"{path} has format version {record['version']}, and this release reads up to version {FORMAT_VERSION}; "
         "upgrade tensorsmooth"
     )
 
@@ -51,7 +52,10 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return _encode(item, f"{name}.{key}" if name else str(key), arrays)
 
     if dataclasses.is_dataclass(value):
-        fields = {f.name: part(f.name, getattr(value, f.name)) for f in dataclasses.fields(value) if f.init}
+        state: Any = (
+            value.__getstate__()
+        )  # as for pickling, so that a result can first finish what it has put off
+        fields = {f.name: part(f.name, state[f.name]) for f in dataclasses.fields(value) if f.init}
         return {"class": _class_name(type(value)), "fields": fields}
     if value is None or type(value) in (bool, int, float, str):
         return value

@@ -54,7 +54,7 @@ def test_arrays_of_other_libraries_load_as_numpy(tmp_path, to_library):
 @pytest.mark.parametrize(
     ("record", "cause"),
     [
-        ({"version": 2, "result": None}, "format version 2.*upgrade"),
+        ({"version": 3, "result": None}, "format version 3.*upgrade"),
         ({"version": 1, "result": {"class": "builtins.dict", "fields": {}}}, "not one of"),
         ({"version": 1, "result": {"class": "tensorsmooth.io.save", "fields": {}}}, "not one of"),
         ({"version": 1, "result": {"class": "tensorsmooth.__main__.main", "fields": {}}}, "not one of"),

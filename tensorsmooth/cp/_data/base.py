@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, cast, conj, to_host
 from tensorsmooth._base.linalg import inner
-from tensorsmooth.cp._data.compress import Frame
+from tensorsmooth.cp._data.compress import Frame, Thinned
 from tensorsmooth.multilinear._blocks import Blocked, Sum, Window
 from tensorsmooth.multilinear._contract import residual_block, residual_correlations, term_products
 from tensorsmooth.multilinear._flatten import Groups
@@ -80,6 +80,11 @@ class Data(ABC):
         """
         return None
 
+    @property
+    def thinned(self) -> Thinned | None:
+        """A far smaller copy that one pass makes, where there is one."""
+        return None
+
     def work(self, rank: int) -> float:
         """What a step of a fit costs, as the entries times the rank of a complete tensor."""
         return math.prod(self.shape) * rank
@@ -135,7 +140,6 @@ class Data(ABC):
         (sums,) = self.tensor.sums([Sum(part, (), terms.rank)])
         return np.abs(to_host(sums)) / np.maximum(self.visibility(terms) ** 2, DOUBLE_EPSILON)
 
-    def sample(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The entries in a small window, and 1 on those that count, on the host."""
-        values = to_host(Blocked(self.tensor.array[window], self.scale).load())
-        return values, np.ones(values.shape) if self.observed is None else to_host(self.observed[window])
+    def sample(self, window: Window) -> np.ndarray:
+        """The entries in a small window, on the host."""
+        return to_host(Blocked(self.tensor.array[window], self.scale).load())

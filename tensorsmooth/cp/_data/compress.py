@@ -56,12 +56,43 @@ def leading_directions(matrix: Array, count: int) -> tuple[Array, Array]:
     return xp.flip(vectors, axis=1)[:, :count], xp.clip(xp.flip(squares), min=0.0)[:count]
 
 
-def compress(tensor: Blocked, sizes: Sequence[int], ties: Groups, rng: np.random.Generator) -> Frame:
-    """The tensor in orthonormal bases of at most `sizes` leading directions (sequential HOSVD)."""
+class Thinned(NamedTuple):
+    """A few random mixtures of a tensor's slices along one mode. They show its strong terms in the others."""
+
+    tensor: Array
+    mode: int
+    mixing: Array
+    """Its columns have a mean squared length of 1, so terms keep their weights on average."""
+
+    def of(self, model: Model) -> Model:
+        return Model(
+            model.weights, [self.mixing @ f if m == self.mode else f for m, f in enumerate(model.factors)]
+        )
+
+
+def compress(
+    tensor: Blocked,
+    sizes: Sequence[int],
+    ties: Groups,
+    rng: np.random.Generator,
+    thinned: Thinned | None = None,
+) -> Frame:
+    """The tensor in orthonormal bases of at most `sizes` leading directions (sequential HOSVD).
+
+    With `thinned`, the first basis comes from that, and the tensor is read only once.
+    """
     bases: list[Array | None] = [None] * len(sizes)
-    for group in sorted(ties, key=lambda group: sizes[group[0]] / tensor.shape[group[0]]):
+    mixed = None if thinned is None else thinned.mode
+    source = None if thinned is None else Blocked(thinned.tensor)
+    for group in sorted(
+        ties, key=lambda group: (group[0] == mixed, sizes[group[0]] / tensor.shape[group[0]], -group[0])
+    ):
         if sizes[group[0]] < tensor.shape[group[0]]:
-            basis = leading_basis(tensor, group[0], sizes[group[0]], rng)
+            is_shown = source is not None and group[0] != mixed
+            basis, source = (
+                leading_basis(source if is_shown else tensor, group[0], sizes[group[0]], rng),
+                None,
+            )
             for mode in group:
                 bases[mode], tensor = basis, Blocked(_projected(tensor, mode, basis))
     return Frame(tensor.load(), bases)

@@ -10,11 +10,12 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, cast, conj, namespace, to_host
 from tensorsmooth._base.linalg import inner
 from tensorsmooth._base.memory import require_memory
+from tensorsmooth._base.random import normal_like, solver_generator
 from tensorsmooth.cp._data.base import Data, Slope
-from tensorsmooth.cp._data.compress import Frame, compress, core_shape
+from tensorsmooth.cp._data.compress import Frame, Thinned, compress, core_shape
 from tensorsmooth.multilinear import _blocks
 from tensorsmooth.multilinear._blocks import Blocked, Sum
-from tensorsmooth.multilinear._contract import residual_block, term_products
+from tensorsmooth.multilinear._contract import mode_product, residual_block, term_products
 from tensorsmooth.multilinear._flatten import Groups, other_modes
 from tensorsmooth.multilinear._formed import FormedTangent, is_worth_forming, pattern_of
 from tensorsmooth.multilinear._model import Model
@@ -22,7 +23,12 @@ from tensorsmooth.multilinear._tangent import Tangent
 
 FEW_MISSING = 0.02
 """Up to this share of the entries can be filled in from an earlier fit without steering a start to it."""
+_MIXTURES = 16
+"""Of a thinned tensor. A term keeps less than half of its weight in so many once in a thousand draws."""
+_THINNED_ENTRIES = 2**19
+"""Below this, passes over the tensor are no longer most of the work."""
 _MASKED_STEP = 6
+"""The terms whose products cost as much as the other work of a step under a mask."""
 _OVERSAMPLING = 6
 """Further directions in a streamed core, which its randomised bases need to catch the leading ones."""
 
@@ -36,10 +42,20 @@ class Dense(Data):
     def core(
         self, sizes: Sequence[int], ties: Groups, rng: np.random.Generator, guess: Model | None
     ) -> Frame:
-        return compress(self.tensor, sizes, ties, rng)
+        """A first start, which has no `guess`, makes do with bases that take one pass."""
+        is_low_rank = guess is None and max(sizes) <= 2 * _MIXTURES
+        return compress(self.tensor, sizes, ties, rng, self.thinned if is_low_rank else None)
 
     def overview(self, rank: int, ties: Groups, rng: np.random.Generator) -> Frame:
         return Frame.of(self.tensor.load())
+
+    @functools.cached_property
+    def thinned(self) -> Thinned | None:
+        size, mode = max(self.shape), int(np.argmax(self.shape))
+        if size < 4 * _MIXTURES or math.prod(self.shape) < _THINNED_ENTRIES:
+            return None
+        mixing = normal_like(solver_generator(0), (_MIXTURES, size), self.prototype) / math.sqrt(_MIXTURES)
+        return Thinned(mode_product(self.tensor.load(), mixing, mode), mode, mixing)
 
     def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
         return Frame.of(_less(self.tensor.load(), model))

@@ -32,14 +32,14 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     if whole := [each.fit for each in outcomes if _explains_all(each) and each.fit.rank <= most]:
         fit = min(whole, key=lambda fit: fit.rank)
         return checked(problem, fit, rng, budget), "only noise is left, but a component is close to the noise"
+    strong = knee.fit if knee else _strong_part(problem, seen[-1], rng, budget) if seen else None
     if budget.expired and seen:
-        fit = knee.fit if knee else _strong_part(problem, max(seen, key=_sharpness), rng, budget)
-        return checked(problem, fit, rng, budget), TIMED_OUT
-    if knee:
-        walk.known[knee.fit.rank] = knee.fit.model
+        return checked(problem, strong or max(seen, key=_sharpness).fit, rng, budget), TIMED_OUT
+    if strong:
+        walk.known[strong.rank] = strong.model
     steepest, fall = spectrum_of(walk.evened.problem, walk.rng).steepest_fall()
     while True:
-        rank, reason = replicated_rank(walk, knee.fit.rank if knee else steepest * (fall > CLEAR))
+        rank, reason = replicated_rank(walk, strong.rank if strong else steepest * (fall > CLEAR))
         outcome, is_found = _in_plain_scale(walk, rank, rng)
         if not outcome.fit.is_degenerate or walk.is_degenerate(rank) or budget.expired:
             break
@@ -121,12 +121,12 @@ def _sharpness(outcome: Outcome) -> float:
     )
 
 
-def _strong_part(problem: Problem, outcome: Outcome, rng: np.random.Generator, budget: Budget) -> Fit:
-    """The fit less the terms after its steepest fall in worth, if that is as steep as a knee."""
+def _strong_part(problem: Problem, outcome: Outcome, rng: np.random.Generator, budget: Budget) -> Fit | None:
+    """The fit less the terms after its steepest fall in worth, or None if that is not as steep as a knee."""
     fit, worths = outcome.fit, np.sort(outcome.evidence.worths)[::-1]
     falls = worths[:-1] / np.maximum(worths[1:], 1e-300) / [collapse_needed(k) for k in range(1, fit.rank)]
     if not np.any(falls > 1):
-        return fit
+        return None
     model = resized(problem, fit, int(np.argmax(falls)) + 1, rng, budget)
     return replace(refine(problem, model, budget), route=fit.route)
 

@@ -69,7 +69,10 @@ def find_rank(
 def _found(outcome: Outcome, singular_values: np.ndarray, *, is_open: bool = False) -> RankChoice:
     """For a fit that leaves only rounding, or only noise that every term stands clear of."""
     fit, evidence, _ = outcome
-    reason, doubt = f"the least found that leaves only {'rounding' if evidence.is_exact else 'noise'}", None
+    reason, doubt = (
+        f"it is the least found that leaves only {'rounding' if evidence.is_exact else 'noise'}",
+        None,
+    )
     if status(evidence) not in ("exact", "optimal"):
         doubt = "the fit is not confirmed"
     elif evidence.freedom == 0 and not fit.is_minimal:

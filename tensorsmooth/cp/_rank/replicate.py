@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from tensorsmooth.cp._rank.walk import HORIZON, Walk
+from tensorsmooth.cp._rank.walk import HORIZON, SIMILAR, Walk
 from tensorsmooth.cp._search.evidence import CLEAR
 
 COLLAPSE = 5.0
@@ -11,6 +11,8 @@ COLLAPSE = 5.0
 MOST_RANKS = 30
 _STANDS_OUT = 2.5
 """A fall by this factor sets a term apart from a tail of many weak ones."""
+_LEVEL = 2.5
+"""Terms within this factor of the second are of like size. In measured data they fall off faster."""
 _LARGE = 0.8
 """A term that leaves less than this share of the loss is no part of such a tail."""
 
@@ -22,15 +24,18 @@ def collapse_needed(rank: int) -> float:
 
 def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
     """The rank, and the reason in words. A steep fall has been seen at `expected`, unless that is 0."""
-    first = expected if expected > HORIZON and expected in walk.known and walk.replicates(expected) else 1
+    first = (
+        expected
+        if expected > HORIZON and expected in walk.known and walk.replicates(expected, SIMILAR)
+        else 1
+    )
     ranks = list(_ranks(walk, first, expected))
-    kept = [rank for rank in ranks if walk.replicates(rank)]
-    apart = max((rank for rank in kept if walk.fall(rank) > _STANDS_OUT), default=0)
-    run = _end_of_run(kept)
-    if apart >= max(run, 2) or any(_collapses(walk, rank) for rank in kept):
-        rank = apart
-    elif run > 1 or (run and walk.fall(1) > (_STANDS_OUT if _is_near_noise(walk, 1) else COLLAPSE)):
-        rank = run
+    apart = [rank for rank in ranks if walk.fall(rank) > _STANDS_OUT and walk.replicates(rank, SIMILAR)]
+    run = _end_of_run([rank for rank in ranks if walk.replicates(rank)])
+    if max(apart, default=0) >= max(run, 2) or any(_collapses(walk, rank) for rank in apart):
+        rank = max(apart)
+    elif run > 1 or (apart and (walk.fall(1) > COLLAPSE or _is_near_noise(walk, 1))):
+        rank = max(run, 1)
     else:
         rank = max(ranks, key=lambda rank: (not walk.is_degenerate(rank), rank > 1, walk.fall(rank)))
         return (
@@ -54,10 +59,13 @@ def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
         fit, evidence, *_ = walk.at(rank)
         if evidence.leaves_only_noise or evidence.is_at_rounding or walk.budget.expired:
             return
-        collapse = rank if _collapses(walk, rank) and walk.replicates(rank) else collapse
+        collapse = rank if _collapses(walk, rank) and walk.replicates(rank, SIMILAR) else collapse
         has_failed = rank > max(first + 1, 2) and not (walk.replicates(rank) or walk.replicates(rank - 1))
         is_slight = walk.at(rank + 1).fit.loss > _LARGE * fit.loss
-        if rank >= max(HORIZON, expected) and (is_slight or not walk.replicates(rank)):
+        is_level = walk.gain(rank + 1) * _LEVEL > walk.gain(min(rank, first + 1))
+        if rank >= max(HORIZON, expected) and (
+            has_failed or not (is_level or (walk.replicates(rank) and not is_slight))
+        ):
             return
         if rank > expected and is_slight and (has_failed or rank > collapse):
             return

@@ -23,8 +23,8 @@ from tensorsmooth.multilinear._model import Model
 
 HORIZON = 8
 """Measured data is followed to this rank, and further only where a steep fall shows that its terms end."""
-REPLICATED = 0.9
-"""The congruence between halves from which a term replicates. Terms fitted to noise stay below 0.85."""
+EQUAL, SIMILAR = 0.95, 0.85
+"""Congruences from which two vectors count as such (Lorenzo-Seva and ten Berge, Methodology 2, 2006)."""
 _STEPS, _SETTLED = 15, 3e-3
 
 
@@ -73,30 +73,36 @@ class Walk:
         """In the scale of the data."""
         return self.evened.back(self.at(rank).fit.model)
 
+    def gain(self, rank: int) -> float:
+        """What the last term takes from the residual, as a norm."""
+        own, below = self.at(rank), self.at(rank - 1)
+        return math.sqrt(max(below.fit.loss - own.fit.loss, 0.0))
+
     def fall(self, rank: int) -> float:
-        """What the last term gains over what the next one does, as norms."""
-        own, before, after = (self.at(each).fit.loss for each in (rank, rank - 1, rank + 1))
-        return math.sqrt(max(0, before - own) / max(own - after, self.at(rank).evidence.further ** 2, 1e-300))
+        """The last term's gain over the next one's."""
+        return self.gain(rank) / max(self.gain(rank + 1), self.at(rank).evidence.further, 1e-150)
 
     def split_half(self, rank: int) -> float:
         if rank not in self._split_halves:
-            self._split_halves[rank] = self._halves.agreement(self.at(rank).fit.model, self.refined)
+            # Halves start from one model, so they must be refined far enough to part.
+            refined = functools.partial(self.refined, settled=0.0)
+            self._split_halves[rank] = self._halves.agreement(self.at(rank).fit.model, refined)
         return self._split_halves[rank]
 
-    def replicates(self, rank: int) -> bool:
+    def replicates(self, rank: int, congruence: float = EQUAL) -> bool:
         """Whether every term exceeds the noise and comes back from both halves."""
         evidence = self.at(rank).evidence
         is_sound = not self.is_degenerate(rank) and evidence.worths.min() > evidence.noise_weight
-        return bool(is_sound and self.split_half(rank) >= REPLICATED)
+        return bool(is_sound and self.split_half(rank) >= congruence)
 
     def is_degenerate(self, rank: int) -> bool:
         return rank in self.degenerate or self.at(rank).fit.is_degenerate
 
-    def refined(self, problem: Problem, model: Model) -> Fit:
-        """Only so far that what is left to gain is small beside what the last term gains."""
+    def refined(self, problem: Problem, model: Model, settled: float = _SETTLED) -> Fit:
+        """Until what is left to gain is the share `settled` of what the last term gains."""
         below = self.steps.get(model.rank - 1)
         gain = below.evidence.further**2 / below.fit.loss if below and below.fit.loss else 0.0
-        tolerance = max(rough_tolerance(problem), _SETTLED * gain)
+        tolerance = max(rough_tolerance(problem), settled * gain)
         return refine(problem, model, self.budget, tolerance=tolerance, max_steps=_STEPS)
 
     @functools.cached_property

@@ -1,11 +1,12 @@
 """How large a term noise can give, and the terms in a residual that are larger."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tensorsmooth._base.arrays import eye_like, namespace, single, to_host
+from tensorsmooth._base.arrays import Array, eye_like, namespace, single, to_host
 from tensorsmooth._base.linalg import gram, norm
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._budget import Budget
@@ -17,7 +18,7 @@ from tensorsmooth.cp._refine import Fit
 from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.cp._terms import joined, select, weighted
 from tensorsmooth.multilinear._blocks import Blocked
-from tensorsmooth.multilinear._flatten import unfold
+from tensorsmooth.multilinear._flatten import other_modes, unfold
 from tensorsmooth.multilinear._model import Model
 
 _SWEEPS = 10
@@ -63,11 +64,22 @@ def can_hide_terms(problem: Problem, rank: int) -> bool:
 
 def flattening_bound(problem: Problem, fit: Fit, rng: np.random.Generator) -> float:
     """No term in the residual exceeds a flattening's spectral norm. Infinite where a search costs less."""
-    rows, _ = squarest_sides(problem.shape, problem.ties)
-    if math.prod(problem.shape[mode] for mode in rows) > 4 * fit.rank:
+    data, (rows, _) = problem.data, squarest_sides(problem.shape, problem.ties)
+    if math.prod(problem.shape[mode] for mode in rows) <= 4 * fit.rank:
+        return _spectral_norm(data.residual(fit.model, problem.ties, rng).tensor, rows) * math.sqrt(
+            data.coverage
+        )
+    if (thinned := data.thinned) is None:
         return math.inf
-    products = gram(unfold(problem.data.residual(fit.model, problem.ties, rng).tensor, rows).mT)
-    return math.sqrt(abs(float(namespace(products).linalg.eigvalsh(products)[-1])) * problem.data.coverage)
+    residual = thinned.tensor - thinned.of(fit.model).to_tensor()
+    mode = max(other_modes([thinned.mode], residual.ndim), key=lambda mode: (residual.shape[mode], mode))
+    return 2 * _spectral_norm(residual, [mode])  # thinning may have halved the term
+
+
+def _spectral_norm(tensor: Array, rows: Sequence[int]) -> float:
+    matrix = unfold(tensor, rows)
+    products = gram(matrix.mT if matrix.shape[0] <= matrix.shape[1] else matrix)
+    return math.sqrt(abs(float(namespace(products).linalg.eigvalsh(products)[-1])))
 
 
 def further_terms(
@@ -82,21 +94,23 @@ def further_terms(
 
 
 def beyond_local_noise(problem: Problem, fit: Fit, terms: Model) -> Model:
-    """Those of the residual's terms that exceed the noise on their own entries, where noise is uneven.
+    """Those of the residual's terms that exceed the noise on their own entries, where noise is uneven."""
+    if terms.rank == 0:
+        return terms
+    sizes = np.abs(to_host(terms.weights)) * problem.data.visibility(terms)
+    return select(terms, np.flatnonzero(sizes > local_noise_weights(problem, fit, terms)))
+
+
+def local_noise_weights(problem: Problem, fit: Fit, terms: Model) -> np.ndarray:
+    """For each of the residual's terms, `noise_weight` for noise as large as that on its own entries.
 
     Divided by that noise, a weight is a self-normalised sum, with Gaussian tails whatever the variances are.
     """
-    if terms.rank == 0:
-        return terms
     data = problem.data
-    ratios = (
-        data.local_variances(joined(fit.model, terms), terms)
-        * math.prod(data.shape)
-        * data.coverage
-        / fit.loss
+    mean_square = fit.loss / (math.prod(data.shape) * data.coverage)
+    return noise_weight(problem, fit) * np.sqrt(
+        data.local_variances(joined(fit.model, terms), terms) / mean_square
     )
-    sizes = np.abs(to_host(terms.weights)) * data.visibility(terms)
-    return select(terms, np.flatnonzero(sizes > noise_weight(problem, fit) * np.sqrt(ratios)))
 
 
 def _strongest(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:

@@ -33,14 +33,15 @@ class Pencil(NamedTuple):
 
 
 def jennrich_start(problem: Problem, rank: int | None, rng: np.random.Generator, budget: Budget) -> Pencil:
-    groups = make_plan(problem.shape, problem.ties, rank).groups
-    if groups is None:
+    near = max(_NEARLY_EXACT, 100 * problem.data.precision)
+    if rank is not None and _exceeds(problem, rank, near):
+        return Pencil()
+    if (groups := make_plan(problem.shape, problem.ties, rank).groups) is None:
         return Pencil()
     pencil, spectrum = run_pencil(problem, rank, groups, rng)
     if pencil is None:
         return Pencil()
     route: tuple[str, ...] = (f"Jennrich on modes {groups}",)
-    near = max(_NEARLY_EXACT, 100 * problem.data.precision)
     if pencil.loss > near**2 * problem.data.energy or cancellation(problem, pencil.model) > DEFECTIVE:
         return Pencil(
             None, spectrum, pencil.model.rank * (pencil.needs_complex and not problem.is_constrained)
@@ -50,6 +51,17 @@ def jennrich_start(problem: Problem, rank: int | None, rng: np.random.Generator,
         fit, route = refine(problem, fit.model, budget, max_steps=20), (*route, "Gauss-Newton")
     is_exact = fit.loss <= problem.exact_loss and not fit.is_degenerate
     return Pencil(Fit(fit.model, fit.loss, fit.stop, route, is_minimal=True) if is_exact else None, spectrum)
+
+
+def _exceeds(problem: Problem, rank: int, tolerance: float) -> bool:
+    """Whether a corner of one slice has a higher rank, which rules out an exact fit and saves a pass."""
+    data, longest = problem.data, np.argsort(problem.shape)[-2:]
+    if problem.shape[longest[0]] <= rank or data.observed is not None:
+        return False
+    corner = data.sample(
+        tuple(slice(rank + 1 if mode in longest else 1) for mode in range(len(problem.shape)))
+    )
+    return bool(np.linalg.svdvals(corner.reshape(rank + 1, -1))[-1] > tolerance * math.sqrt(data.energy))
 
 
 def run_pencil(

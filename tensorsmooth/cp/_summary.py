@@ -1,0 +1,130 @@
+"""A decomposition in words: how well it fits, why this rank, what to trust, and what to try next."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tensorsmooth._base.arrays import is_complex
+from tensorsmooth._base.results import format_summary, plural
+from tensorsmooth.conditioning._uniqueness import is_quick_to_judge
+
+if TYPE_CHECKING:
+    from tensorsmooth.cp._result import Decomposition
+
+STATUSES = {
+    "exact": "the model reproduces the tensor to rounding",
+    "optimal": "a least-squares optimum that passed the checks",
+    "overfactored": "the data supports fewer components than were asked for",
+    "unconfirmed": "the best fit found; a better one may exist",
+    "degenerate": "components grow without bound and cancel; no best fit of this rank was found",
+    "timed out": "the best fit when max_seconds ran out",
+    "unrefined": "not refined to a least-squares optimum",
+}
+_MOST_LISTED = 12
+
+
+def describe(result: "Decomposition") -> str:
+    tied = [group for group in result.ties if len(group) > 1]
+    doubtful = np.flatnonzero(~result.supported)
+    facts = {
+        "status": f"{result.status}: {STATUSES[result.status]}",
+        "rank": result.rank_choice and result.rank_choice.describe(),
+        "explained": f"{100 * result.explained:.5g}% of the sum of squares",
+        "fit": f"{result.fit:.6f} (relative error {result.relative_error:.3g})",
+        "route": result.route,
+        "symmetric in": ", ".join(f"modes {group}" for group in tied) or None,
+        "not supported": f"{_listed(doubtful)}, which noise could explain" if doubtful.size else None,
+        **(_trust(result) if result.rank else {}),
+    }
+    title = f"Decomposition of a {' x '.join(map(str, result.shape))} tensor into {plural(result.rank, 'component')}"
+    lines = [format_summary(title, facts), *(f"  - {each}" for each in _advice(result))]
+    return "\n".join([lines[0], *(["What to try next"] if lines[1:] else []), *lines[1:]])
+
+
+def _trust(result: "Decomposition") -> dict[str, str | None]:
+    """The figures that are known or quick to compute, and how to get the others."""
+    known = vars(result)
+    has_errors = "_sensitivity" in known or result._is_small
+    is_quick = (result.observed is None or has_errors) and is_quick_to_judge(result._terms())
+    facts: dict[str, str | None] = {
+        "unique": result.uniqueness.describe()
+        if "uniqueness" in known or is_quick
+        else "not checked yet; read `unique`",
+        "isolated": "; ".join(
+            f"component {term} rests on {_place(result, at)}" for term, at in _resting(result)[:_MOST_LISTED]
+        )
+        or None,
+    }
+    if not has_errors:
+        return facts | {"errors": "not computed yet; read `component_errors` or `condition_number`"}
+    errors, trusted = result.component_errors, np.flatnonzero(~result.swamped)
+    lost = np.flatnonzero(
+        result.swamped & result.supported & np.logical_not(list(map(bool, result.rests_on)))
+    )
+    each = ", ".join(f"{error:.2g}" for error in errors)
+    return facts | {
+        "condition number": f"{result.condition_number:.3g}",
+        "errors": f"{each} radians"
+        if result.rank <= _MOST_LISTED
+        else f"about {np.median(errors):.2g} radians, at most {errors.max():.2g}",
+        "widened": _why_widened(result),
+        "trusted": "every component"
+        if trusted.size == result.rank
+        else _listed(trusted)
+        if trusted.size
+        else "none",
+        "swamped": f"{_listed(lost)}, which may be far from any true one" if lost.size else None,
+    }
+
+
+def _why_widened(result: "Decomposition") -> str | None:
+    if result.status == "exact":
+        return None
+    if result._spread is None and result.status in ("optimal", "overfactored"):
+        return "perhaps not enough: the residual was not resampled, and diagnose does that"
+    if np.all(result.component_errors < 2 * result.noise_errors):
+        return None
+    if result.misfit and result.status not in ("optimal", "overfactored"):
+        return "the fit is not a confirmed optimum, so its residual may not be noise"
+    return f"the residual may not be noise alone; white noise would give errors of at most {result.noise_errors.max():.2g}"
+
+
+def _advice(result: "Decomposition") -> list[str]:
+    choice, is_real = result.rank_choice, not is_complex(result.factors[0])
+    is_open = choice is not None and not choice.clear
+    is_validated = choice is not None and not len(choice.singular_values)
+    advice = {
+        "Check the entry or slice named above. If it is faulty, set it to NaN or remove it, and fit again.": bool(
+            _resting(result)
+        ),
+        "Raise max_seconds to let the search finish.": result.status == "timed out",
+        "Try a lower rank, or nonnegative=True if the components cannot be negative.": result.status
+        == "degenerate"
+        and is_real
+        and not result.nonnegative,
+        "Compare the ranks near this one with scan_ranks.": is_open and not is_validated,
+        "To fill in the missing entries, use rank='cv': the rank that predicts best is often higher.": result.observed
+        is not None
+        and not is_validated
+        and result.status != "exact",
+    }
+    return [sentence for sentence, applies in advice.items() if applies]
+
+
+def _resting(result: "Decomposition") -> list[tuple[int, dict[int, int]]]:
+    return [(term, at) for term, at in enumerate(result.rests_on) if at]
+
+
+def _place(result: "Decomposition", at: dict[int, int]) -> str:
+    labels = list(result.labels.items()) if result.labels else []
+    names = [f"{labels[mode][0]} {labels[mode][1][index]!r}" for mode, index in at.items()] if labels else []
+    if len(at) == sum(size > 1 for size in result.shape):
+        where = f"entry {tuple(at.get(mode, 0) for mode in range(len(result.shape)))}"
+    else:
+        where = " and ".join(f"slice {index} of mode {mode}" for mode, index in at.items())
+    return f"{where} ({', '.join(names)})" if names else where
+
+
+def _listed(components: np.ndarray) -> str:
+    more = f" and {len(components) - _MOST_LISTED} more" if len(components) > _MOST_LISTED else ""
+    return f"components {components[:_MOST_LISTED].tolist()}{more}"
