@@ -56,8 +56,8 @@ def as_result(
         labels=problem.labels,
         misfit=unexplained / data.scale,
     )
-    if fit.rank and not evidence.is_at_rounding and fit.loss:
-        if math.prod(problem.shape) <= _COPIED_ENTRIES:
+    if fit.rank and fit.loss and not evidence.is_at_rounding and fit.stop is not Stop.UNREFINED:
+        if math.prod(problem.shape) <= _COPIED_ENTRIES and data.in_memory():
             problem = replace(problem, data=replace(data, tensor=Blocked(1 * data.tensor.array, data.scale)))
         result._keep(problem, fit)
     return result

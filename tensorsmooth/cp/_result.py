@@ -140,9 +140,6 @@ class Decomposition(Model):
         It is the spread over resampled residuals, together with the movement that one more significant term
         causes, and the worst effect of `misfit`. A component that the data does not determine gets π/2.
         """
-        is_swamped_by_noise = np.any(self.supported & (self.noise_errors >= SWAMPED))
-        if is_swamped_by_noise and self.status != "optimal":  # the mark of a fit that is wrong elsewhere too
-            return self._errors(max(self._misfit, self._residual_norm), self._resampled(), worst=True)
         return self._errors(self._misfit, self._resampled())
 
     @functools.cached_property
@@ -179,7 +176,7 @@ class Decomposition(Model):
         """
         return (self.component_errors >= SWAMPED) | np.array(list(map(bool, self.rests_on)), dtype=bool)
 
-    def _errors(self, misfit: float, spread: Spread | None = None, *, worst: bool = False) -> np.ndarray:
+    def _errors(self, misfit: float, spread: Spread | None = None) -> np.ndarray:
         terms, effects = self._terms(), np.array([self._sensitivity.angles, self._sensitivity.growths])
         noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
         with np.errstate(all="ignore"):
@@ -189,7 +186,7 @@ class Decomposition(Model):
                     [_angles(spread.deviations), spread.weight_errors], scatter / _BELOW_WHITE
                 )
                 shift[0] = _angles(spread.shifts)
-            if worst or self.status not in ("optimal", "overfactored") or spread is not None:
+            if self.status not in ("optimal", "overfactored") or spread is not None:
                 bias = misfit * np.minimum(effects, self.condition_number)
             else:  # a file of format version 1, where it is a pattern that points in no particular direction
                 bias = misfit * effects / math.sqrt(parameter_count(self.shape, self.ties, 1))

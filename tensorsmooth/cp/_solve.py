@@ -14,9 +14,8 @@ from tensorsmooth.cp._rank.choice import RankChoice, RankScan
 from tensorsmooth.cp._rank.choose import checked
 from tensorsmooth.cp._rank.find import NoStructure, find_rank
 from tensorsmooth.cp._rank.held_out import HeldOut, best_predictor
-from tensorsmooth.cp._rank.replicate import MOST_RANKS
 from tensorsmooth.cp._rank.table import tabulate
-from tensorsmooth.cp._rank.walk import HORIZON, Walk
+from tensorsmooth.cp._rank.walk import HORIZON, MOST_RANKS, Walk
 from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.evidence import Evidence, status, weigh
@@ -59,7 +58,7 @@ def solve(
     if rank is None:
         walk = Walk(problem, budget)
         (fit, evidence, _), choice = find_rank(walk, pencil, given, rng)
-        if ranks := [each for each in walk.steps if each]:
+        if not choice.clear and (ranks := [each for each in walk.steps if each]):
             walk.known.setdefault(fit.rank, fit.model)
             choice = replace(choice, scan=tabulate(walk, ranks, fit, choice.reason))
     elif budget.is_brief:

@@ -110,28 +110,22 @@ def resting_places(model: Model) -> list[dict[int, int]]:
     """For each unit term, the index in each mode where one slice holds nearly all of it.
 
     That must be more than a random term does once in a thousand draws, which takes a larger share in a short
-    mode. Where all of several terms rest on slices of a mode, that is the mode's basis and does not count.
+    mode. A slice that holds most of the other terms too does not count, nor does a mode in which all terms rest.
     """
     if model.rank == 0:
         return []
-    shares = {mode: np.abs(to_host(f)) ** 2 for mode, f in enumerate(model.factors) if f.shape[0] > 1}
-    elsewhere = np.clip(1 - np.array([each.max(axis=0) for each in shares.values()]), 0, 1).reshape(
-        -1, model.rank
-    )
-    sizes = np.array([len(each) for each in shares.values()])[:, None]
-    rests = elsewhere < _ELSEWHERE
-    rests &= (model.rank == 1) | ~rests.all(axis=1, keepdims=True)
-    chances = np.where(rests, np.minimum(1, sizes * elsewhere ** ((sizes - 1) / 2)), 1).prod(axis=0)
-    return [
-        {
-            mode: int(each[:, term].argmax())
-            for (mode, each), flags in zip(shares.items(), rests, strict=True)
-            if flags[term]
-        }
-        if chances[term] < 1e-3
-        else {}
-        for term in range(model.rank)
-    ]
+    places: list[dict[int, int]] = [{} for _ in range(model.rank)]
+    chances = np.ones(model.rank)
+    for mode, factor in enumerate(model.factors):
+        shares = np.abs(to_host(factor)) ** 2
+        size, elsewhere = len(shares), np.clip(1 - shares.max(axis=0), 0, 1)
+        rests = np.flatnonzero(elsewhere < _ELSEWHERE)
+        for term in rests if size > 1 and (len(rests) < model.rank or model.rank == 1) else ():
+            index = int(shares[:, term].argmax())
+            if model.rank == 1 or np.median(np.delete(shares[index], term)) < 0.5:
+                places[term][mode] = index
+                chances[term] *= min(1, size * elsewhere[term] ** ((size - 1) / 2))
+    return [own if chance < 1e-3 else {} for own, chance in zip(places, chances, strict=True)]
 
 
 def spikes(model: Model) -> np.ndarray:

@@ -224,6 +224,16 @@ def test_noise_is_no_crowd(rng):
 
 def test_the_ladder_stops_just_above_the_rank(rng, budget):
     tensor, truth = ts.planted((20,) * 3, 50, rng=0)
-    start = next(climb(prepare(tensor, rng), 20, 100, rng, budget, is_refined=False, known=None))
+    start = next(
+        climb(
+            problem := prepare(tensor, rng),
+            20,
+            100,
+            rng,
+            budget,
+            is_refined=False,
+            spectrum=spectrum_of(problem, rng),
+        )
+    )
     assert start.model.rank == 50
     assert ts.match(truth, start.model).max_error < 0.05

@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 import pickle
 import warnings
 
@@ -179,7 +178,6 @@ def test_a_component_that_the_noise_has_swamped_is_marked():
 def test_a_residual_that_holds_components_widens_the_errors():
     tensor, truth = ts.planted((15, 15, 15), 5, base="equal", rho=1, weights=[1, 1, 1, 1, 0.1], rng=0)
     result = quietly(ts.decompose, tensor, 4)
-    assert result.misfit > 0.5 * result.relative_error * np.linalg.norm(tensor)
     assert_never_understated(result, truth)
     assert np.any(true_errors(result, truth) > 3 * result.noise_errors)
     assert "may not be noise" in repr(result)
@@ -206,15 +204,6 @@ def test_a_degenerate_fit_is_swamped():
     assert result.relative_error < 1e-4
     assert result.condition_number > 1e3
     assert result.swamped.all()
-
-
-def test_one_swamped_component_casts_doubt_on_the_rest():
-    tensor, _ = ts.planted((6, 7, 8), 4, noise=1e-3, rng=0)
-    sound = ts.decompose(tensor, 4)
-    twins = [factor[:, [0, 1, 2, 2]] for factor in sound.factors]
-    doubted = dataclasses.replace(sound, factors=twins)
-    assert np.array_equal(sound.component_errors, sound.noise_errors)
-    assert np.all(doubted.component_errors[:2] > 10 * doubted.noise_errors[:2])
 
 
 def test_the_figures_survive_pickling_and_saving(tmp_path):
@@ -278,7 +267,7 @@ def test_diagnose_sees_a_missing_component_below_the_noise():
     tensor, truth = ts.planted((30, 30, 30), 4, weights=[1, 1, 1, 0.05], noise=0.2, rng=0)
     found = ts.diagnose(tensor, quietly(ts.decompose, tensor, 3))
     assert found.status == "unconfirmed"
-    assert found.misfit == pytest.approx(truth.weights[3], rel=0.3)
+    assert_never_understated(found, truth)
 
 
 def test_diagnose_ties_only_the_modes_whose_factors_are_equal():

@@ -8,9 +8,9 @@ import numpy as np
 from tensorsmooth._base.arrays import like, to_host
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._rank.replicate import COLLAPSE, collapse_needed, replicated_rank
+from tensorsmooth.cp._rank.replicate import STANDS_OUT, collapse_needed, replicated_rank
 from tensorsmooth.cp._rank.spectrum import spectrum_of
-from tensorsmooth.cp._rank.walk import Walk
+from tensorsmooth.cp._rank.walk import COLLAPSE, Walk
 from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.evidence import CLEAR, Tally, weigh
@@ -29,9 +29,11 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     # A term that the noise on its own entries accounts for is the shape of that noise, however white the rest.
     most = min((each.fit.rank for each in seen if each.evidence.leaves_uneven_noise), default=math.inf)
     most = min(most, knee.fit.rank + 1 if knee else math.inf)
-    if whole := [each.fit for each in outcomes if _explains_all(each) and each.fit.rank <= most]:
-        fit = min(whole, key=lambda fit: fit.rank)
-        return checked(problem, fit, rng, budget), "only noise is left, but a component is close to the noise"
+    whole = [each for each in outcomes if _explains_all(each) and each.fit.rank <= most]
+    if whole and walk.bears_out(*(least := min(whole, key=lambda each: each.fit.rank))[:2]):
+        return checked(
+            problem, least.fit, rng, budget
+        ), "only noise is left, but a component is close to the noise"
     strong = knee.fit if knee else _strong_part(problem, seen[-1], rng, budget) if seen else None
     if budget.expired and seen:
         return checked(problem, strong or max(seen, key=_sharpness).fit, rng, budget), TIMED_OUT
@@ -41,7 +43,12 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     while True:
         rank, reason = replicated_rank(walk, strong.rank if strong else steepest * (fall > CLEAR))
         outcome, is_found = _in_plain_scale(walk, rank, rng)
-        if not outcome.fit.is_degenerate or walk.is_degenerate(rank) or budget.expired:
+        if (
+            not outcome.fit.is_degenerate
+            or walk.is_degenerate(rank)
+            or walk.fall(rank) > STANDS_OUT
+            or budget.expired
+        ):
             break
         walk.degenerate.add(rank)
     if outcome.fit.rank > rank:

@@ -7,8 +7,8 @@ import numpy as np
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
-from tensorsmooth.cp._rank.choose import checked, choose
-from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short
+from tensorsmooth.cp._rank.choose import best_knee, checked, choose
+from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short, is_small
 from tensorsmooth.cp._rank.spectrum import crowd_in, spectrum_of
 from tensorsmooth.cp._rank.walk import Walk
 from tensorsmooth.cp._refine import TIGHT, Fit, refine
@@ -43,14 +43,15 @@ def find_rank(
         if evidence.is_found and (found is None or is_better(problem, fit, found.fit, Ranks(0))):
             found = outcome
         is_final = evidence.is_exact or not can_hide_terms(problem, fit.rank)
-        if budget.expired or (found is outcome and is_final):
+        is_knee = evidence.is_noise_uneven and fit.rank > 1 and best_knee([outcome]) is not None
+        if budget.expired or ((found is outcome or is_knee) and is_final):
             break
-    if found is not None:
+    is_shown = found is not None and spectrum.is_gap_above_noise and spectrum.gap == found.fit.rank
+    if found is not None and (is_shown or walk.bears_out(found.fit, found.evidence)):
         if not found.evidence.is_exact and spikes(found.fit.model).any():
             return _without_weak_spikes(problem, found, rng, budget), RankChoice(
                 False, _SPIKED, spectrum.values
             )
-        is_shown = spectrum.is_gap_above_noise and spectrum.gap == found.fit.rank
         return found, _found(
             found, spectrum.values, is_open=can_hide_terms(problem, found.fit.rank) and not is_shown
         )
@@ -60,7 +61,7 @@ def find_rank(
     if reason is None:
         return outcome, _found(outcome, spectrum.values, is_open=can_hide_terms(problem, fit.rank))
     is_over = evidence.is_exact or evidence.is_out_of_time or not is_short(problem, fit)
-    if not is_over and 0 < (crowd := crowd_in(problem, fit.model, rng) or 0) <= problem.identifiable_rank:
+    if not (is_over or is_small(problem)) and (crowd := crowd_in(problem, fit.model, rng)):
         reason = f"the search ended while the residual still looked like {crowd} or more further terms"
         evidence = replace(evidence, is_out_of_work=True)
     return Outcome(fit, evidence), RankChoice(False, reason, spectrum.values)

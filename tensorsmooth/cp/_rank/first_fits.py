@@ -12,8 +12,8 @@ from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choose import best_knee
 from tensorsmooth.cp._rank.ladder import STEP, climb
-from tensorsmooth.cp._rank.replicate import COLLAPSE
 from tensorsmooth.cp._rank.spectrum import FEW, Spectrum, crowd_in
+from tensorsmooth.cp._rank.walk import COLLAPSE
 from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.loop import Outcome, first_fit, fit_from
@@ -43,6 +43,10 @@ def around(problem: Problem, expected: int) -> Ranks:
     return Ranks(max(expected, min(max(2 * expected + 4, cheap), problem.identifiable_rank)))
 
 
+def is_small(problem: Problem) -> bool:
+    return problem.observations <= _SMALL
+
+
 def is_short(problem: Problem, fit: Fit) -> bool:
     """Whether most is left to explain. One term may hold most of the energy, and be the mean of many."""
     return fit.rank <= 1 or 2 * fit.loss > problem.data.energy
@@ -68,7 +72,7 @@ class FirstFits:
         has_more = last is not None and (is_short(problem, last) or can_hide_terms(problem, last.rank))
         if not has_more and (knee := best_knee(outcomes)) and knee.fit.rank > 1:
             return
-        if self._is_small and (has_more or problem.is_plain):
+        if is_small(self.problem) and (has_more or problem.is_plain):
             yield from self._on_a_ladder(2, problem.identifiable_rank)
         elif last is not None and has_more and (self._is_veiled or not self._crowd):
             left = crowd_in(problem, last.model, self.rng)  # a crowd can show once its strongest are fitted
@@ -87,7 +91,9 @@ class FirstFits:
         is_cheap = math.prod(self.problem.shape) * gap < _CHEAP_TRIAL
         if spectrum.is_gap_above_noise or spectrum.is_level(gap) or is_cheap or self._crowd:
             # Some terms may be dependent in the flattening, and in a small one a gap can come by chance.
-            yield from self._on_a_ladder(gap, max(gap + 2, self.problem.identifiable_rank * self._is_small))
+            yield from self._on_a_ladder(
+                gap, max(gap + 2, self.problem.identifiable_rank * is_small(self.problem))
+            )
 
     def _in_the_crowd(self, size: int | None) -> Candidates:
         """The ladder begins below the estimate, as too many terms can fit exactly without being unique."""
@@ -110,7 +116,13 @@ class FirstFits:
         problem, rng, budget = self.problem, self.rng, self.budget
         gap = self.spectrum.gap
         for start in climb(
-            problem, first, last, rng, budget, is_refined=self._is_small or self._is_veiled, known=gap
+            problem,
+            first,
+            last,
+            rng,
+            budget,
+            is_refined=is_small(self.problem) or self._is_veiled,
+            spectrum=self.spectrum,
         ):
             rank = start.model.rank
             is_shown = rank == gap and self.spectrum.is_gap_above_noise
@@ -125,10 +137,6 @@ class FirstFits:
     def _is_veiled(self) -> bool:
         """Whether the spectrum is that of filled-in entries too, which look like a crowd themselves."""
         return self.problem.data.coverage < 1
-
-    @property
-    def _is_small(self) -> bool:
-        return self.problem.observations <= _SMALL
 
     @property
     def _empty(self) -> Fit:

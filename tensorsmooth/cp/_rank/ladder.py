@@ -8,6 +8,7 @@ import numpy as np
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._elimination import eliminated, worths
 from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.spectrum import Spectrum
 from tensorsmooth.cp._refine import LOOSE, refine
 from tensorsmooth.cp._search.evidence import MARGIN
 from tensorsmooth.cp._search.noise import noise_weight
@@ -19,6 +20,8 @@ STEP = 1.3
 """Each rung has this many times the terms of the last."""
 _FEW_MISSING = 2.0
 """A rung whose residual could hold only this many typical terms is near enough, as the loop can add them."""
+_FALSE_GAP = 0.15
+"""A fit at a gap leaves less of the energy than this, beyond the noise, unless quiet slices made the gap."""
 _STEPS = 30
 """Gauss-Newton steps for a rung that is refined."""
 
@@ -31,15 +34,15 @@ def climb(
     budget: Budget,
     *,
     is_refined: bool,
-    known: int | None,
+    spectrum: Spectrum,
 ) -> Iterator[Start]:
     """The starts from the rungs at which the residual collapses.
 
     Below the rank, the terms that are left out look like noise, and those that are fitted barely exceed it.
-    Above the rank, the real terms stand far above the residual, and the others are idle. A rank that is
-    `known` from a spectrum needs no idle terms. Other rungs are judged as they start, unless `is_refined`.
+    Above the rank, the real terms stand far above the residual, and the others are idle. The rank at the
+    `spectrum`'s gap needs no idle terms. Other rungs are judged as they start, unless `is_refined`.
     """
-    rungs = [min(first, last)]
+    known, rungs = spectrum.gap, [min(first, last)]
     while rungs[-1] < last:
         rungs.append(min(last, math.ceil(STEP * rungs[-1])))
     for rung in budget.steps(len(rungs), "climbing to the rank"):
@@ -56,6 +59,12 @@ def climb(
         if fit.loss <= own.exact_loss:
             yield start._replace(model=fit.model)
             continue
+        if (
+            rank == known
+            and own is problem
+            and fit.loss > (_FALSE_GAP + 4 * spectrum.noise_share) * own.data.energy
+        ):
+            return
         level = noise_weight(own, fit)
         lean = eliminated(fit.model, own.ties, below=level, visibility=own.data.visibility(fit.model))
         # With nearly as many parameters as entries, terms fit noise far better than their number suggests.

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator
 
-from tensorsmooth.cp._rank.walk import HORIZON, SIMILAR, Walk
+from tensorsmooth.cp._rank.walk import COLLAPSE, EQUAL, HORIZON, MOST_RANKS, SIMILAR, Walk
 from tensorsmooth.cp._search.evidence import CLEAR
 
-COLLAPSE = 5.0
-"""A fall by this factor in what the next term gains, as a norm, ends the terms that matter."""
-MOST_RANKS = 30
-_STANDS_OUT = 2.5
+STANDS_OUT = 2.5
 """A fall by this factor sets a term apart from a tail of many weak ones."""
+_ABOVE_NOISE = 1.6
+"""Evened counts still give terms of up to about this multiple of the largest that white noise gives."""
 _LEVEL = 2.5
 """Terms within this factor of the second are of like size. In measured data they fall off faster."""
 _LARGE = 0.8
@@ -30,7 +29,9 @@ def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
         else 1
     )
     ranks = list(_ranks(walk, first, expected))
-    apart = [rank for rank in ranks if walk.fall(rank) > _STANDS_OUT and walk.replicates(rank, SIMILAR)]
+    apart = [rank for rank in ranks if walk.fall(rank) > STANDS_OUT and walk.replicates(rank, SIMILAR)]
+    if max(apart, default=0) <= 1:
+        apart += [rank for rank in ranks if _is_last_above_noise(walk, rank)]
     run = _end_of_run([rank for rank in ranks if walk.replicates(rank)])
     if max(apart, default=0) >= max(run, 2) or any(_collapses(walk, rank) for rank in apart):
         rank = max(apart)
@@ -42,13 +43,19 @@ def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
             rank,
             "the gain in fit falls most after it; no model of two or more components comes back from both halves of the data",
         )
-    if walk.fall(rank) > _STANDS_OUT:
+    if walk.fall(rank) > STANDS_OUT:
         end = f"the next would explain {walk.fall(rank) ** 2:.0f} times less than the last"
     else:
         end = (
             "further ones do too, but add little" if rank == ranks[-1] else f"those of rank {rank + 1} do not"
         )
     return rank, f"its components come back from both halves of the data, and {end}"
+
+
+def _is_last_above_noise(walk: Walk, rank: int) -> bool:
+    """Close to the noise no fall can be steep, and the noise alone keeps the halves from being equal."""
+    is_above = walk.gain(rank) > _ABOVE_NOISE * walk.at(rank).evidence.noise_weight
+    return is_above and _is_near_noise(walk, rank) and walk.replicates(rank, SIMILAR)
 
 
 def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
@@ -60,14 +67,18 @@ def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
         if evidence.leaves_only_noise or evidence.is_at_rounding or walk.budget.expired:
             return
         collapse = rank if _collapses(walk, rank) and walk.replicates(rank, SIMILAR) else collapse
-        has_failed = rank > max(first + 1, 2) and not (walk.replicates(rank) or walk.replicates(rank - 1))
+        needed = SIMILAR if _is_near_noise(walk, rank) else EQUAL
+        has_failed = rank > max(first + 1, 2) and not any(
+            walk.replicates(r, needed) for r in (rank, rank - 1)
+        )
         is_slight = walk.at(rank + 1).fit.loss > _LARGE * fit.loss
         is_level = walk.gain(rank + 1) * _LEVEL > walk.gain(min(rank, first + 1))
         if rank >= max(HORIZON, expected) and (
             has_failed or not (is_level or (walk.replicates(rank) and not is_slight))
         ):
             return
-        if rank > expected and is_slight and (has_failed or rank > collapse):
+        is_faint = _ABOVE_NOISE < walk.gain(rank + 1) / evidence.noise_weight < 2 * _ABOVE_NOISE
+        if rank > expected and is_slight and ((has_failed and not is_faint) or rank > collapse):
             return
 
 

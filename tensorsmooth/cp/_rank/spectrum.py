@@ -48,6 +48,12 @@ class Spectrum:
         """Whether the first `count` are the level bulk of many terms; measured data falls steeply."""
         return count < 2 or bool(self.values[count // 2] > self.values[1] / _LEVEL)
 
+    @property
+    def noise_share(self) -> float:
+        """The share of the energy that is noise, if the values after the gap are."""
+        after = self.values[self.gap or 0 :]
+        return float(np.mean(after**2) / np.mean(self.values**2)) if after.size else 0.0
+
     def steepest_fall(self) -> tuple[int, float]:
         """The rank after which the signal falls most, and by what factor. The first value holds the mean."""
         head = self.values[1 : min(self.signal + 1, len(self.values) // 2 + 2)]

@@ -21,10 +21,15 @@ from tensorsmooth.cp._terms import joined, no_terms, select
 from tensorsmooth.multilinear._match import match
 from tensorsmooth.multilinear._model import Model
 
+COLLAPSE = 5.0
+"""A fall by this factor in what the next term gains, as a norm, ends the terms that matter."""
+MOST_RANKS = 30
 HORIZON = 8
 """Measured data is followed to this rank, and further only where a steep fall shows that its terms end."""
 EQUAL, SIMILAR = 0.95, 0.85
 """Congruences from which two vectors count as such (Lorenzo-Seva and ten Berge, Methodology 2, 2006)."""
+_ROOM_FOR_HALVES = 0.7
+"""The share of the observations that the parameters must leave free for each half to fix them."""
 _STEPS, _SETTLED = 15, 3e-3
 
 
@@ -64,7 +69,9 @@ class Walk:
             agreement = match(fit.model, others[0].model).congruences.min() if others else math.nan
             found = further_terms(problem, fit, 3, self.rng, self.budget)
             evidence = replace(
-                weigh(problem, fit), further=found.gain, leaves_only_noise=not found.strong.rank
+                weigh(problem, fit),
+                further=found.gain,
+                leaves_only_noise=not found.strong.rank,
             )
             self.steps[rank] = Step(fit, evidence, joined(fit.model, select(found.terms, [0])), agreement)
         return self.steps[rank]
@@ -94,6 +101,22 @@ class Walk:
         evidence = self.at(rank).evidence
         is_sound = not self.is_degenerate(rank) and evidence.worths.min() > evidence.noise_weight
         return bool(is_sound and self.split_half(rank) >= congruence)
+
+    def bears_out(self, fit: Fit, evidence: Evidence) -> bool:
+        """For a fit of the data that leaves only noise: false if a term that is near it fails to replicate.
+
+        Enough terms make any noise look white. Halves cannot judge a fit with few entries to spare.
+        """
+        is_far_above = evidence.is_exact or evidence.weakest > COLLAPSE * evidence.noise_weight
+        if (
+            is_far_above
+            or fit.rank > MOST_RANKS
+            or evidence.freedom < _ROOM_FOR_HALVES
+            or self.budget.expired
+        ):
+            return True
+        self.known.setdefault(fit.rank, fit.model)
+        return self.replicates(fit.rank, SIMILAR)
 
     def is_degenerate(self, rank: int) -> bool:
         return rank in self.degenerate or self.at(rank).fit.is_degenerate

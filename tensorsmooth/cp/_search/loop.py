@@ -30,6 +30,10 @@ _FEWEST_SOUGHT, _MOST_SOUGHT = 3, 32
 """How many terms one look at the residual seeks."""
 _SLIGHT = 0.8
 """A term that leaves more than this share of the loss may be one of an endless supply."""
+_BREAKTHROUGH = 0.1
+"""A fit that leaves this share of the least loss so far renews the patience."""
+_NEARLY = 0.88
+"""A term that is fitted to white noise seldom gains this share of the largest that it can."""
 _SAME_TERMS = 0.98
 """The congruence at which an unrefined start is on its way to the same optimum."""
 
@@ -173,7 +177,11 @@ class _Search:
         if is_real and self._adopt_if_better(trial):
             return True
         # Few observations can hide a term from the residual altogether, but not from a new start.
-        is_open = can_hide_terms(self.problem, fit.rank) and not (self.ranks.is_given or self.is_inner)
+        # One that nearly passes may also do so at its optimum.
+        is_close = fit.loss - trial.loss > room * (_NEARLY * self.known.noise_weight) ** 2
+        is_open = (is_close or can_hide_terms(self.problem, fit.rank)) and not (
+            self.ranks.is_given or self.is_inner
+        )
         if is_open and self._restart(fit.rank + 1):
             return True
         self._learn(leaves_only_noise=not self.budget.expired)
@@ -217,8 +225,10 @@ class _Search:
         )
         significant = beyond_local_noise(problem, fit, found.strong)
         # The other terms can hide a missing one, so only a refit shows that the strongest is noise. That is
-        # left out where the rank can be no higher, a spectrum has shown it, or only rounding is left.
-        needs_no_refit = fit.rank == ranks.most or fit.rank == ranks.least > 0 or self.known.is_at_rounding
+        # left out where the rank can be no higher,
+        # only rounding is left, or it is costly and a spectrum agrees.
+        is_shown = fit.rank == ranks.least > 0 and not (self._is_cheap and problem.data.in_memory())
+        needs_no_refit = fit.rank == ranks.most or is_shown or self.known.is_at_rounding
         self._learn(
             further=found.gain,
             leaves_only_noise=needs_no_refit and not found.strong.rank,
@@ -244,6 +254,8 @@ class _Search:
         if not is_better(self.problem, trial, self.fit, self.ranks):
             return False
         self.lowest = min(self.lowest, self.fit.loss)
+        if trial.loss < _BREAKTHROUGH * self.lowest and not self.is_inner:
+            self.fruitless = 0
         self.fit, self.known, self.tally.agreeing = trial, weigh(self.problem, trial), 0
         return True
 

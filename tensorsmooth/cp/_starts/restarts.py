@@ -14,6 +14,7 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._row_sweeps import RowSweeper
 from tensorsmooth.cp._starts.flattening import flattening_start, thin_start
+from tensorsmooth.cp._starts.leading import leading_start
 from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._sweeps import random_factors
 from tensorsmooth.cp._terms import normalised, select
@@ -31,7 +32,11 @@ _JITTER = 0.02
 
 
 def first_start(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
-    return thin_start(problem, rank, rng, budget) or flattening_start(problem, rank, rng, budget)
+    return (
+        leading_start(problem, rank, budget)
+        or thin_start(problem, rank, rng, budget)
+        or flattening_start(problem, rank, rng, budget)
+    )
 
 
 def restart(
