@@ -163,15 +163,18 @@ NOISES = {
 }
 
 
-def _with_noise(name):
+def with_noise(name, ranks=(2, 6), patterns=("no", "no", "entries", "fibres")):
     def family(rng):
-        shape, rank = tuple(rng.integers(25, 50, size=3).tolist()), int(rng.integers(2, 6))
+        shape, rank = tuple(rng.integers(25, 50, size=3).tolist()), int(rng.integers(*ranks))
         kind = str(rng.choice(["sparse", "smooth", "random"][: 2 if "counts" in name else 3]))
         factors = [_factors(rng, kind, size, rank) for size in shape]
         truth = ts.Model(rng.uniform(1, 2, rank), [f / np.linalg.norm(f, axis=0) for f in factors])
         tensor = NOISES[name](rng, truth.to_tensor(), rng.standard_normal(shape))
-        gaps = str(rng.choice(["no", "no", "entries", "fibres"]))
+        gaps = str(rng.choice(patterns))
         hidden = rng.random(shape if gaps == "entries" else (*shape[:2], 1)) < 0.3 * (gaps != "no")
+        if gaps == "bands":  # a diagonal band of every slice, as where scatter is cut out
+            distances = np.subtract.outer(np.linspace(0, 1, shape[1]), np.linspace(0, 1, shape[2]))
+            hidden = abs(distances - rng.uniform(-0.3, 0.3)) < 0.05
         note = f"{shape}, rank {rank}, {kind} factors, {gaps} missing"
         return Case(np.where(hidden, np.nan, tensor), truth, note, extra_terms=name == "offset")
 
@@ -181,4 +184,4 @@ def _with_noise(name):
 FAMILIES = {
     family.__name__: family
     for family in (inside, beyond, smoothed, graded, baseline, symmetric, masked, nonnegative, streamed)
-} | {f"noise: {name}": _with_noise(name) for name in NOISES}
+} | {f"noise: {name}": with_noise(name) for name in NOISES}

@@ -1,6 +1,5 @@
 """Row S5, the cost of the trust figures, and their calibration on the inputs of rows C7 to C10."""
 
-import dataclasses
 import statistics
 
 import numpy as np
@@ -22,15 +21,15 @@ def planted(name, seed):
 
 
 def trust(result):
-    fresh = dataclasses.replace(result)  # a result keeps the figures once it has them
-    return fresh.condition_number, fresh.component_errors
+    return result.condition_number, result.component_errors
 
 
 def both_times(name, seed):
     tensor, truth = planted(name, seed)
-    result = ts.decompose(tensor, truth.rank)
+    # A result keeps the figures once it has them, so each timing takes a new one.
+    results = [ts.decompose(tensor, truth.rank) for _ in range(3)]
     fitting = median_seconds(lambda: ts.decompose(tensor, truth.rank), repeats=3, budget=0.5)
-    return fitting, median_seconds(lambda: trust(result), repeats=3, budget=0.5)
+    return fitting, statistics.median(timed(trust, result)[1] for result in results)
 
 
 @row("S5")

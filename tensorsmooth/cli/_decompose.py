@@ -1,6 +1,7 @@
 """``tensorsmooth decompose``: find the rank and the components of a tensor in a file."""
 
 import argparse
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
@@ -8,10 +9,10 @@ from tensorsmooth.cli._flags import in_flags, naming_flags
 from tensorsmooth.cli._output import print_json
 
 if TYPE_CHECKING:
-    from tensorsmooth.cp import Decomposition
+    from tensorsmooth.cp import Decomposition, RankScan
 
 _QUICK_RANK = 200
-_TRUST = ("unique", "condition_number", "component_errors")
+_TRUST = ("unique", "condition_number", "component_errors", "swamped")
 _FLAGS = {
     "columns": "--columns",
     "init": "--init",
@@ -29,10 +30,27 @@ def _mode_group(text: str) -> tuple[int, ...]:
     return tuple(int(number) for number in numbers)
 
 
+def _rank(text: str) -> int | str:
+    try:
+        return "cv" if text.lower() == "cv" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor cv") from None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help=".npy, .npz, .mat, .h5, .tns, or a .csv with one row for each entry")
-    add("--rank", type=int, metavar="R", help="the number of components (default: found from the data)")
+    add(
+        "--rank",
+        type=_rank,
+        metavar="R",
+        help="the number of components, or cv to predict missing entries (default: found from the data)",
+    )
+    add(
+        "--scan",
+        action="store_true",
+        help="print the evidence for each rank, up to --rank if given, and fit no further",
+    )
     add("--init", metavar="RESULT", help="start from a decomposition that was saved as .npz")
     add("--variable", metavar="NAME", help="which array of the file, or which column holds the values")
     add("--columns", metavar="LIST", help="a table's modes and then its values, such as site,day,gene,count")
@@ -58,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--out", metavar="OUT", help="save the result as .npz, or export it as .mat or .csv")
+    add("--errors", action="store_true", help="add each loading's error to a .mat or .csv export")
     add_plot_option(parser, "the components, their errors and the evidence for the rank")
 
 
@@ -65,7 +84,9 @@ def run(arguments: argparse.Namespace) -> int:
     with naming_flags(
         _FLAGS | {"symmetric": "--symmetric-modes" if arguments.symmetric_modes else "--symmetric"}
     ):
-        result = _decompose_and_save(arguments)
+        result = _fit_and_save(arguments)
+    if arguments.scan:
+        return _report_scan(result, arguments)
     # Computing the trust figures for the report also puts them in the summary.
     facts = report(result, trust=arguments.trust or result.rank <= _QUICK_RANK)
     if arguments.json:
@@ -78,10 +99,23 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _decompose_and_save(arguments: argparse.Namespace) -> "Decomposition":
+def _report_scan(scan: "RankScan", arguments: argparse.Namespace) -> int:
+    if arguments.json:
+        print_json({**scan._columns(), "chosen": scan.rank, "reason": scan.reason})
+    else:
+        print(scan.summary())
+    if arguments.plot is not None:
+        from tensorsmooth import plot
+
+        with figure_file(arguments, 4) as axes:
+            plot.rank_evidence(scan, axes=axes)
+    return 0
+
+
+def _fit_and_save(arguments: argparse.Namespace) -> Any:
     from tensorsmooth._base.checks import as_count
     from tensorsmooth._base.files import require_writable
-    from tensorsmooth.cp import decompose
+    from tensorsmooth.cp import decompose, scan_ranks
     from tensorsmooth.io import load, load_tensor, save
     from tensorsmooth.io._results import result_format
 
@@ -89,17 +123,25 @@ def _decompose_and_save(arguments: argparse.Namespace) -> "Decomposition":
         require_writable(arguments.out, source=arguments.file)
         result_format(arguments.out)
     require_figure_target(arguments.plot, source=arguments.file)
-    result = decompose(
+    if arguments.scan and (arguments.init or arguments.rank == "cv"):
+        raise ValueError(
+            "--scan makes its own starts and compares ranks itself; leave out --init and --rank cv"
+        )
+    if arguments.scan and arguments.out is not None and result_format(arguments.out) != ".npz":
+        raise ValueError("a scan has no factors to export; end --out in .npz, or use --json for its table")
+    fit: Any = (
+        scan_ranks if arguments.scan else partial(decompose, init=arguments.init and load(arguments.init))
+    )
+    result = fit(
         load_tensor(arguments.file, variable=arguments.variable, columns=arguments.columns),
         arguments.rank,
-        init=None if arguments.init is None else load(arguments.init),
         symmetric=arguments.symmetric_modes or arguments.symmetric,
         nonnegative=arguments.nonnegative,
         max_seconds=arguments.max_seconds,
         rng=as_count(arguments.seed, "--seed", minimum=0),
     )
     if arguments.out is not None:
-        save(arguments.out, result)
+        save(arguments.out, result, errors=arguments.errors)
     return result
 
 

@@ -15,7 +15,7 @@ from tensorsmooth.cp._terms import canonical, no_terms, select
 from tensorsmooth.multilinear._blocks import Blocked
 
 _COPIED_ENTRIES = 2**20
-"""The error bars read the tensor when they are first used. One this small is copied, so its owner may change it."""
+"""Error bars read the tensor on first use. One this small is copied, so that its owner may change it."""
 
 
 def finish(problem: Problem, fit: Fit, evidence: Evidence, choice: RankChoice | None) -> Decomposition:

@@ -76,7 +76,7 @@ class Problem:
 
     @property
     def is_plain(self) -> bool:
-        """Whether all rows of a factor, given the others, solve one ordinary least-squares problem in memory."""
+        """Whether the tensor is complete and in memory, and the factors are unconstrained."""
         return isinstance(self.data, Dense) and not self.is_constrained
 
     def sweeper(
@@ -95,7 +95,7 @@ class Problem:
         return array if self.is_symmetric else symmetrised(array, self.ties)
 
     def with_entries(self, array: Array, observed: Array | None, ties: Groups | None = None) -> "Problem":
-        """The same kind of model for other entries in memory, which hold zeros where they are not observed."""
+        """The same kind of model for other entries in memory, with zeros where they are not observed."""
         return replace(self, data=data_of(array, observed, self.data.precision), ties=ties or self.ties)
 
     def on(self, array: Array) -> "Problem":

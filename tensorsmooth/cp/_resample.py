@@ -76,8 +76,9 @@ def resample(problem: Problem, fit: Fit) -> Spread | None:
                 np.maximum(largest, own.sum(axis=1, keepdims=True)),
                 np.maximum(growths, own_growths),
             )
-    # The fit has taken its share of the noise. Few blocks say little of single loadings, so they only scale them.
+    # The fit has taken its share of the noise from the residual.
     correction = problem.observations / max(1, problem.spare_observations(model.rank))
+    # So few blocks say little about single loadings, so they only scale the spread of each whole vector.
     deviations = np.sqrt(correction * largest * (variances / np.maximum(totals, 1e-300)))
     return Spread(tangent.unstack(deviations), _shifts(problem, fit, rng), np.sqrt(correction * growths))
 

@@ -162,7 +162,7 @@ class Decomposition(Model):
 
     @property
     def rests_on(self) -> list[dict[int, int]]:
-        """For each component, the index in each mode where one slice holds nearly all of it: ``{mode: index}``.
+        """For each component, ``{mode: index}`` of the slices that hold nearly all of it.
 
         Such a component may be a bad slice, or with every mode named a bad entry. Exact fits name none.
         """
@@ -211,7 +211,7 @@ class Decomposition(Model):
         return None if self._spread is None else Spread(*self._spread)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy or a file never holds the tensor. It gets the resampled errors instead, if they are quick."""
+        """A copy or a file never holds the tensor. It gets the resampled errors, if they are quick."""
         if self._source is not None and is_quick_to_resample(self._source[0], self.rank):
             self._resampled()
         return vars(self) | {"_source": None}

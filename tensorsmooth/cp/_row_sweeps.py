@@ -1,6 +1,6 @@
 """Alternating least squares where rows have problems of their own: under a mask, or a constraint."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class RowSweeper(Sweeper):
         xp, factors, vectors = self.xp, self.factors, [conj(factor) for factor in self.factors]
         sizes = (1,) * len(factors) if self.pattern is None else self.pattern.shape
         pairs = [self._pairs(factor, size) for factor, size in zip(factors, sizes, strict=True)]
+        sums: Iterator[Array]
         if self.pattern is None:
             sums = (entrywise_product(pairs[:mode] + pairs[mode + 1 :]) for mode in range(len(pairs)))
         else:

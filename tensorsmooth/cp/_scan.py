@@ -2,12 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from tensorsmooth._base.checks import as_count
 from tensorsmooth._base.random import Seed, solver_generator
-from tensorsmooth.cp._budget import budgeted
+from tensorsmooth.cp._budget import Budget, budgeted
 from tensorsmooth.cp._prepare import prepare
+from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankScan
-from tensorsmooth.cp._solve import scan, threads_for
+from tensorsmooth.cp._rank.choose import checked
+from tensorsmooth.cp._rank.find import NoStructure, find_rank
+from tensorsmooth.cp._rank.table import tabulate
+from tensorsmooth.cp._rank.walk import HORIZON, MOST_RANKS, Walk
+from tensorsmooth.cp._solve import threads_for
+from tensorsmooth.cp._starts.jennrich import jennrich_start
 
 
 def scan_ranks(
@@ -51,4 +59,25 @@ def scan_ranks(
         if problem.data.energy == 0:
             raise ValueError("tensor is all zeros, so its rank is 0 and there is nothing to scan")
         with threads_for(problem):
-            return scan(problem, max_rank, starts, generator, budget)
+            return _scan(problem, max_rank, starts, generator, budget)
+
+
+def _scan(
+    problem: Problem, max_rank: int | None, starts: int, rng: np.random.Generator, budget: Budget
+) -> RankScan:
+    """The table around the rank that is found, or the best up to `max_rank` if that one is higher."""
+    walk = Walk(problem, budget)
+    try:
+        (fit, *_), choice = find_rank(walk, jennrich_start(problem, None, rng, budget), None, rng)
+        reason = choice.reason
+    except NoStructure:
+        fit, reason = walk.refined(problem, walk.model(1)), "no component is stronger than noise would give"
+    if max_rank is not None and fit.rank > max_rank:
+        rank = max(filter(walk.replicates, range(1, max_rank + 1)), default=1)
+        reason = f"it is the last up to max_rank that replicates, but the data supports rank {fit.rank}"
+        fit = checked(problem, walk.refined(problem, walk.model(rank)), rng, budget).fit
+    walk.known.setdefault(fit.rank, fit.model)
+    last = max_rank or max(fit.rank + 2, *walk.steps, 4)
+    is_long = max_rank is None and last > MOST_RANKS + 2
+    ranks = [*range(1, HORIZON + 1), *range(fit.rank, last + 1)] if is_long else range(1, last + 1)
+    return tabulate(walk, ranks, fit, reason, starts)

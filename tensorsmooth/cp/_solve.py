@@ -10,12 +10,11 @@ import numpy as np
 from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._rank.choice import RankChoice, RankScan
-from tensorsmooth.cp._rank.choose import checked
+from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.find import NoStructure, find_rank
-from tensorsmooth.cp._rank.held_out import HeldOut, best_predictor
+from tensorsmooth.cp._rank.held_out import cross_validated
 from tensorsmooth.cp._rank.table import tabulate
-from tensorsmooth.cp._rank.walk import HORIZON, MOST_RANKS, Walk
+from tensorsmooth.cp._rank.walk import Walk
 from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.evidence import Evidence, status, weigh
@@ -29,8 +28,6 @@ from tensorsmooth.multilinear._symmetry import untied
 
 _SMALL_ENTRIES = 60_000
 """Products this small gain nothing from threads, and stall when another program holds a core."""
-_FINAL_STEPS = 12
-"""Gauss-Newton steps that take a cross-validated fit from the training entries to all of them."""
 _FAR_BETTER = 0.25
 """An untied fit replaces a tied one where it leaves less than this share of its loss."""
 
@@ -51,16 +48,17 @@ def solve(
     problem: Problem, rank: int | str | None, init: Model | None, rng: np.random.Generator, budget: Budget
 ) -> Solution:
     if isinstance(rank, str):
-        return _by_cross_validation(problem, rng, budget)
+        (fit, evidence, _), validated = cross_validated(problem, rng, budget)
+        return Solution(problem, fit, evidence, validated, [])
     pencil = Pencil() if init is not None else jennrich_start(problem, rank, rng, budget)
     given = None if init is None else _from_given(problem, init, rank, rng, budget)
     choice = None
     if rank is None:
         walk = Walk(problem, budget)
         (fit, evidence, _), choice = find_rank(walk, pencil, given, rng)
-        if not choice.clear and (ranks := [each for each in walk.steps if each]):
+        if not choice.clear and (judged := [each for each in walk.steps if each]):
             walk.known.setdefault(fit.rank, fit.model)
-            choice = replace(choice, scan=tabulate(walk, ranks, fit, choice.reason))
+            choice = replace(choice, scan=tabulate(walk, judged, fit, choice.reason))
     elif budget.is_brief:
         fit, evidence, _ = _quickly(problem, pencil.fit or given, rank, rng, budget)
     else:
@@ -91,47 +89,6 @@ def untied_if_better(
         return free if free.evidence.is_exact and free.fit.rank < tied.fit.rank else tied
     is_converged = status(free.evidence) in ("exact", "optimal")
     return free if is_converged and free.fit.loss < _FAR_BETTER * tied.fit.loss else tied
-
-
-def scan(
-    problem: Problem, max_rank: int | None, starts: int, rng: np.random.Generator, budget: Budget
-) -> RankScan:
-    """The table around the rank that `solve` finds, or the best up to `max_rank` if it finds a higher one."""
-    walk = Walk(problem, budget)
-    try:
-        (fit, *_), choice = find_rank(walk, jennrich_start(problem, None, rng, budget), None, rng)
-        reason = choice.reason
-    except NoStructure:
-        fit, reason = walk.refined(problem, walk.model(1)), "no component is stronger than noise would give"
-    if max_rank is not None and fit.rank > max_rank:
-        rank = max(filter(walk.replicates, range(1, max_rank + 1)), default=1)
-        reason = f"it is the last up to max_rank that replicates, but the data supports rank {fit.rank}"
-        fit = checked(problem, walk.refined(problem, walk.model(rank)), rng, budget).fit
-    walk.known.setdefault(fit.rank, fit.model)
-    last = max_rank or max(fit.rank + 2, *walk.steps, 4)
-    is_long = max_rank is None and last > MOST_RANKS + 2
-    ranks = [*range(1, HORIZON + 1), *range(fit.rank, last + 1)] if is_long else range(1, last + 1)
-    return tabulate(walk, ranks, fit, reason, starts)
-
-
-def _by_cross_validation(problem: Problem, rng: np.random.Generator, budget: Budget) -> Solution:
-    if problem.data.in_memory() is None:
-        raise ValueError(
-            'rank "cv" needs a tensor that fits in memory; give a rank, or fit a part of the tensor'
-        )
-    lengths = (
-        [1] * len(problem.shape)
-        if problem.data.observed is not None
-        else Walk(problem, budget).evened.run_lengths
-    )
-    trained, error = best_predictor(HeldOut(problem, lengths, rng), rng, budget)
-    fit = replace(refine(problem, trained.model, budget, max_steps=_FINAL_STEPS), route=trained.route)
-    if fit.is_stationary:
-        fit, evidence, _ = checked(problem, fit, rng, budget)
-    else:  # further steps would fit the observed entries better, and the others worse
-        evidence = replace(weigh(problem, fit), stop=Stop.UNREFINED, is_out_of_time=budget.expired)
-    reason = f"it predicts held-out entries best, with a relative error of {error:.3g}"
-    return Solution(problem, fit, evidence, RankChoice(False, reason, np.zeros(0)), [])
 
 
 def _from_given(

@@ -1,5 +1,6 @@
 """A decomposition in words: how well it fits, why this rank, what to trust, and what to try next."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,9 +37,13 @@ def describe(result: "Decomposition") -> str:
         "not supported": f"{_listed(doubtful)}, which noise could explain" if doubtful.size else None,
         **(_trust(result) if result.rank else {}),
     }
-    title = f"Decomposition of a {' x '.join(map(str, result.shape))} tensor into {plural(result.rank, 'component')}"
-    lines = [format_summary(title, facts), *(f"  - {each}" for each in _advice(result))]
-    return "\n".join([lines[0], *(["What to try next"] if lines[1:] else []), *lines[1:]])
+    shape = " x ".join(map(str, result.shape))
+    lines = [
+        format_summary(f"Decomposition of a {shape} tensor into {plural(result.rank, 'component')}", facts)
+    ]
+    if advice := list(_advice(result)):
+        lines += ["What to try next", *(f"  - {each}" for each in advice)]
+    return "\n".join(lines)
 
 
 def _trust(result: "Decomposition") -> dict[str, str | None]:
@@ -61,18 +66,13 @@ def _trust(result: "Decomposition") -> dict[str, str | None]:
     lost = np.flatnonzero(
         result.swamped & result.supported & np.logical_not(list(map(bool, result.rests_on)))
     )
-    each = ", ".join(f"{error:.2g}" for error in errors)
+    each = f"{', '.join(f'{error:.2g}' for error in errors)} radians"
+    typical = f"about {np.median(errors):.2g} radians, at most {errors.max():.2g}"
     return facts | {
         "condition number": f"{result.condition_number:.3g}",
-        "errors": f"{each} radians"
-        if result.rank <= _MOST_LISTED
-        else f"about {np.median(errors):.2g} radians, at most {errors.max():.2g}",
+        "errors": each if result.rank <= _MOST_LISTED else typical,
         "widened": _why_widened(result),
-        "trusted": "every component"
-        if trusted.size == result.rank
-        else _listed(trusted)
-        if trusted.size
-        else "none",
+        "trusted": {0: "none", result.rank: "every component"}.get(trusted.size, _listed(trusted)),
         "swamped": f"{_listed(lost)}, which may be far from any true one" if lost.size else None,
     }
 
@@ -86,29 +86,23 @@ def _why_widened(result: "Decomposition") -> str | None:
         return None
     if result.misfit and result.status not in ("optimal", "overfactored"):
         return "the fit is not a confirmed optimum, so its residual may not be noise"
-    return f"the residual may not be noise alone; white noise would give errors of at most {result.noise_errors.max():.2g}"
+    white = result.noise_errors.max()
+    return f"the residual may not be noise alone; white noise would give errors of at most {white:.2g}"
 
 
-def _advice(result: "Decomposition") -> list[str]:
+def _advice(result: "Decomposition") -> Iterator[str]:
     choice, is_real = result.rank_choice, not is_complex(result.factors[0])
-    is_open = choice is not None and not choice.clear
-    is_validated = choice is not None and not len(choice.singular_values)
-    advice = {
-        "Check the entry or slice named above. If it is faulty, set it to NaN or remove it, and fit again.": bool(
-            _resting(result)
-        ),
-        "Raise max_seconds to let the search finish.": result.status == "timed out",
-        "Try a lower rank, or nonnegative=True if the components cannot be negative.": result.status
-        == "degenerate"
-        and is_real
-        and not result.nonnegative,
-        "Compare the ranks near this one with scan_ranks.": is_open and not is_validated,
-        "To fill in the missing entries, use rank='cv': the rank that predicts best is often higher.": result.observed
-        is not None
-        and not is_validated
-        and result.status != "exact",
-    }
-    return [sentence for sentence, applies in advice.items() if applies]
+    is_validated = choice is not None and not len(choice.singular_values)  # as rank="cv" reads no spectrum
+    if _resting(result):
+        yield "Check the entry or slice named above. If it is faulty, set it to NaN and fit again."
+    if result.status == "timed out":
+        yield "Raise max_seconds to let the search finish."
+    if result.status == "degenerate" and is_real and not result.nonnegative:
+        yield "Try a lower rank, or nonnegative=True if the components cannot be negative."
+    if choice is not None and not (choice.clear or is_validated):
+        yield "Compare the ranks near this one with scan_ranks."
+    if result.observed is not None and not is_validated and result.status != "exact":
+        yield "To fill in the missing entries, use rank='cv': the rank that predicts best is often higher."
 
 
 def _resting(result: "Decomposition") -> list[tuple[int, dict[int, int]]]:

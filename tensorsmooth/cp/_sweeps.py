@@ -94,7 +94,7 @@ class Sweeper:
         return losses
 
     def anneal(self, first: float, budget: Budget) -> None:
-        """Sweeps under a ridge that decays from `first`. It keeps terms from growing where no entry counts."""
+        """Sweeps under a ridge that decays from `first`. It keeps terms small where no entry counts."""
         least = self.ridge
         for step in budget.steps(_ANNEALING_SWEEPS, "searching"):
             self.ridge = least + first * _DECAY**step

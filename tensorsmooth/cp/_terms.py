@@ -110,7 +110,8 @@ def resting_places(model: Model) -> list[dict[int, int]]:
     """For each unit term, the index in each mode where one slice holds nearly all of it.
 
     That must be more than a random term does once in a thousand draws, which takes a larger share in a short
-    mode. A slice that holds most of the other terms too does not count, nor does a mode in which all terms rest.
+    mode. A slice that holds most of the other terms too does not count, nor does a mode in which
+    all terms rest.
     """
     if model.rank == 0:
         return []

@@ -40,8 +40,8 @@ def read_archive(path: Path) -> Any:
             f"{path} was not written by tensorsmooth.io.save; read plain arrays with load_tensor"
         )
     raise ValueError(
-        f"{path} has format version {record['version']}, and this release reads up to version {FORMAT_VERSION}; "
-        "upgrade tensorsmooth"
+        f"{path} has format version {record['version']}, and this release reads up to version "
+        f"{FORMAT_VERSION}; upgrade tensorsmooth"
     )
 
 
@@ -52,9 +52,8 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return _encode(item, f"{name}.{key}" if name else str(key), arrays)
 
     if dataclasses.is_dataclass(value):
-        state: Any = (
-            value.__getstate__()
-        )  # as for pickling, so that a result can first finish what it has put off
+        instance: Any = value
+        state = instance.__getstate__()  # as for pickling, so that a result can finish what it has put off
         fields = {f.name: part(f.name, state[f.name]) for f in dataclasses.fields(value) if f.init}
         return {"class": _class_name(type(value)), "fields": fields}
     if value is None or type(value) in (bool, int, float, str):

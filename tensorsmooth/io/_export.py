@@ -9,12 +9,13 @@ import numpy as np
 
 from tensorsmooth._base.arrays import to_host
 from tensorsmooth._base.files import atomic_write
-from tensorsmooth.io._archive import FORMAT_VERSION
 from tensorsmooth.io._csv_output import write_csv
 from tensorsmooth.multilinear import Model
 
+FORMAT_VERSION = 1
 
-def export_matlab(path: Path, model: Model) -> None:
+
+def export_matlab(path: Path, model: Model, errors: list[np.ndarray] | None) -> None:
     from scipy.io import savemat
 
     facts = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
@@ -26,6 +27,8 @@ def export_matlab(path: Path, model: Model) -> None:
         "factors": _cell([to_host(factor) for factor in model.factors]),
         "format_version": FORMAT_VERSION,
     }
+    if errors is not None:
+        variables["loading_errors"] = _cell(errors)
     if labels := facts.get("labels"):
         variables |= {"mode_names": _cell(list(labels)), "labels": _cell([*map(_cell, labels.values())])}
     with atomic_write(path) as file:
@@ -39,8 +42,8 @@ def _cell(items: Sequence[Any]) -> np.ndarray:
     return cell
 
 
-def export_csv(path: Path, model: Model) -> None:
-    """One column for each component: its weight, then its entries mode by mode."""
+def export_csv(path: Path, model: Model, errors: list[np.ndarray] | None) -> None:
+    """One column for each component: its weight, then its entries mode by mode. Their errors follow."""
     labels = getattr(model, "labels", None) or {
         f"mode {mode}": range(size) for mode, size in enumerate(model.shape)
     }
@@ -50,5 +53,8 @@ def export_csv(path: Path, model: Model) -> None:
     if np.iscomplexobj(numbers):
         header = [f"{name} {part}" for name in header for part in ("real", "imaginary")]
         numbers = np.stack([numbers.real, numbers.imag], axis=-1).reshape(len(numbers), len(header))
+    if errors is not None:
+        header += [f"error {number}" for number in range(model.rank)]
+        numbers = np.hstack([numbers, np.vstack([np.full(model.rank, np.nan), *errors])])
     rows = ([*place, *row.tolist()] for place, row in zip(places, numbers, strict=True))
     write_csv(path, ["mode", "label", *header], rows)

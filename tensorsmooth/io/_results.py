@@ -23,7 +23,7 @@ def result_format(path: PathLike) -> str:
     return suffix
 
 
-def save(path: PathLike, result: object) -> None:
+def save(path: PathLike, result: object, *, errors: bool = False) -> None:
     """Write a result, whole or not at all, in the format that the suffix names.
 
     Parameters
@@ -33,6 +33,9 @@ def save(path: PathLike, result: object) -> None:
         factors and labels of a decomposition to other programs.
     result
         A result of this package. Arrays of other libraries are saved as NumPy arrays.
+    errors
+        Export a decomposition's `loading_errors` too: as further columns of a ``.csv``, or as variables of a
+        ``.mat``. A ``.npz`` does not need this.
 
     Examples
     --------
@@ -54,7 +57,9 @@ def save(path: PathLike, result: object) -> None:
         with atomic_write(path) as file:
             write_archive(file, result)
     elif isinstance(result, Model):
-        _EXPORTS[suffix](Path(path), result)
+        if errors and not hasattr(result, "loading_errors"):
+            raise TypeError("result has no error estimates; save the result of diagnose(tensor, model)")
+        _EXPORTS[suffix](Path(path), result, getattr(result, "loading_errors") if errors else None)  # noqa: B009
     else:
         raise TypeError(
             f"result is a {type(result).__name__}, which has no factors to export; save it as .npz"

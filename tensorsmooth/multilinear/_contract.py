@@ -67,7 +67,7 @@ def correlations(block: Array, factors: Sequence[Array]) -> list[Array]:
 def contractions(matrix: Array, cut: int, vectors: Sequence[Array]) -> Iterator[Array]:
     """For each mode in turn, a tensor contracted with the columns of `vectors` in all the other modes.
 
-    `matrix` has the first `cut` modes down its rows. A mode's vectors may be replaced once it has had its turn.
+    `matrix` has the first `cut` modes down its rows. A mode's vectors may be replaced after its turn.
     """
     head, tail = slice(cut), slice(cut, None)
     for half, other, rows in ((head, tail, matrix.mT), (tail, head, matrix)):

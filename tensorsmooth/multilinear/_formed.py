@@ -26,11 +26,11 @@ _MOST_ENTRIES = 2**23
 _LARGER, _LARGER_IF_HARD = 5, 60
 """Blocks that are not factorised may hold this many times the tensor's entries."""
 _MOST_FACTORISED = 500
-"""Unknowns outside the longest mode. Beyond this a factorisation takes longer than the iterations it saves."""
+"""Unknowns outside the longest mode. Beyond this a factorisation costs more than the iterations it saves."""
 
 
 def pattern_of(observed: Array) -> Array:
-    """The weights with each mode that they do not vary along cut to length 1, as when whole fibres are lost."""
+    """The weights, cut to length 1 in each mode that they do not vary along, as when fibres are lost."""
     xp = namespace(observed)
     for mode in range(observed.ndim):
         first = observed[(*[slice(None)] * mode, slice(1), ...)]

@@ -55,7 +55,7 @@ def match(model: Any, other: Any, *, modes: Sequence[int] | None = None) -> Matc
     model, other
         Pairs ``(weights, factors)`` of the same shape. Their ranks may differ.
     modes
-        Compare only these modes, counted from 0. The others may differ in size, as the samples of two halves do.
+        Compare only these modes, counted from 0. The others may differ in size, as for two halves of data.
 
     Examples
     --------

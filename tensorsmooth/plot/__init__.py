@@ -6,7 +6,7 @@ from tensorsmooth.plot._experiments import error_sweep, sigma_min_distribution, 
 from tensorsmooth.plot._mixture import mixture
 from tensorsmooth.plot._phases import recovery_diagram, sigma_min_diagram
 from tensorsmooth.plot._programs import largest_entries, perceptron_path, update_counts
-from tensorsmooth.plot._rank import rank_scan, singular_values
+from tensorsmooth.plot._rank import rank_evidence, rank_scan, singular_values
 
 __all__ = [
     "claim_chart",
@@ -17,6 +17,7 @@ __all__ = [
     "largest_entries",
     "mixture",
     "perceptron_path",
+    "rank_evidence",
     "rank_scan",
     "recovery_diagram",
     "sigma_min_diagram",

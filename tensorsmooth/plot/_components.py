@@ -1,6 +1,5 @@
 """A decomposition: its components in each mode, their weights and their errors."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -35,8 +34,8 @@ def components(
 ) -> "Axes":
     """The unit vectors of one mode, with their error bars. More than ten become a heat map.
 
-    A component's error is an angle θ, and each of its n entries gets the bar ±θ/√n: a vector at the ends of
-    all its bars is θ away. A swamped or unsupported component is dashed or hollow, and has no bars.
+    The bars are ``result.loading_errors``. A swamped or unsupported component is dashed or hollow, and has
+    no bars.
 
     Parameters
     ----------
@@ -47,8 +46,8 @@ def components(
     select
         The components to draw, such as ``[0, 4]``; by default, all.
     errors
-        True for ``result.component_errors``, False for none, or one angle per component, such as
-        ``result.noise_errors``. These angles also decide which components count as swamped.
+        True for the result's own, False for none, or one angle θ per component, such as
+        ``result.noise_errors``. Each of n entries then gets the bar ±θ/√n, and θ decides what is swamped.
     part
         What to draw of complex entries: ``"real"``, ``"imag"`` or ``"abs"``.
     ax
@@ -100,7 +99,7 @@ def weights(result: Any, *, select: Sequence[int] | None = None, ax: "Axes | Non
 def component_errors(
     result: Decomposition, *, select: Sequence[int] | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Each component's estimated error, and the smaller one that white noise alone would cause.
+    """Each component's estimated error, and where it is smaller, that which white noise alone would cause.
 
     Examples
     --------
@@ -179,10 +178,13 @@ def _draw_mode(ax: "Axes", shown: Shown, mode: int, part: str) -> list[Any]:
     draw_index(ax.xaxis, name, labels, positions)
     ax.axhline(0, color=MUTED, linewidth=0.8)
     ax.set_ylabel(quantity)
-    return [_draw_vector(ax, shown, place, vector, positions) for place, vector in enumerate(read(factor).T)]
+    pairs = zip(read(factor).T, shown.bars[mode].T, strict=True)
+    return [_draw_vector(ax, shown, place, *pair, positions) for place, pair in enumerate(pairs)]
 
 
-def _draw_vector(ax: "Axes", shown: Shown, place: int, vector: np.ndarray, positions: Any) -> Any:
+def _draw_vector(
+    ax: "Axes", shown: Shown, place: int, vector: np.ndarray, reach: np.ndarray, positions: Any
+) -> Any:
     """A curve with a band where the indices have an order, and otherwise points with bars."""
     from matplotlib.lines import Line2D
 
@@ -190,8 +192,7 @@ def _draw_vector(ax: "Axes", shown: Shown, place: int, vector: np.ndarray, posit
     style: dict[str, Any] = {"color": colour, "linewidth": 1.5 if size < 300 else 0.7}
     style |= {"marker": MARKERS[place % len(MARKERS)], "markersize": 4.5 if size < 100 else 1.8}
     style |= {"linestyle": "--", "markerfacecolor": "white"} if is_doubtful else {"linestyle": "-"}
-    reach = shown.angles[place] / math.sqrt(size)
-    has_bars = not is_doubtful and reach > 0
+    has_bars = not is_doubtful and reach.any()
     if positions is None:
         count = len(shown.numbers)
         positions = np.arange(size) + (place - (count - 1) / 2) * min(0.16, 0.7 / count)

@@ -21,12 +21,15 @@ class Shown:
     weights: np.ndarray
     factors: list[np.ndarray]
     angles: np.ndarray
+    bars: list[np.ndarray]
+    """The error of each entry of `factors`."""
+    swamped: np.ndarray
     supported: np.ndarray
     modes: list[tuple[str, tuple[str, ...] | None]]
 
     @property
     def doubtful(self) -> np.ndarray:
-        return ~self.supported | (self.angles >= SWAMPED)
+        return ~self.supported | self.swamped
 
     def mode_number(self, mode: Any) -> int:
         names = [name for name, labels in self.modes if labels is not None]
@@ -52,17 +55,25 @@ def read_model(result: Any, select: Any, errors: Any) -> Shown:
         weights = (np.abs(signed) if np.iscomplexobj(signed) else signed) * component_norms(factors)
         factors = [unit_columns(factor) for factor in factors]
     rank = len(weights)
+    is_estimated = errors is True and is_ours and rank > 0
     if isinstance(errors, bool):
-        errors = result.component_errors if errors and is_ours and rank else np.zeros(rank)
+        errors = result.component_errors if is_estimated else np.zeros(rank)
     if np.shape(errors) != (rank,) or not np.all(to_host(errors) >= 0):
         raise ValueError(f"errors is {errors!r}; give True, False, or {rank} angles of at least 0")
-    chosen = _as_selection(select, rank)
+    chosen, errors = _as_selection(select, rank), to_host(errors)
+    bars = (
+        result.loading_errors
+        if is_estimated
+        else [np.ones(f.shape) * errors / len(f) ** 0.5 for f in factors]
+    )
     unnamed = [(f"index in mode {mode}", None) for mode in range(len(factors))]
     return Shown(
         chosen,
         weights[chosen],
         [factor[:, chosen] for factor in factors],
-        to_host(errors)[chosen],
+        errors[chosen],
+        [each[:, chosen] for each in bars],
+        (result.swamped if is_estimated else errors >= SWAMPED)[chosen],
         (result.supported if is_ours else np.ones(rank, dtype=bool))[chosen],
         [*(result.labels.items() if is_ours and result.labels else unnamed)],
     )

@@ -93,9 +93,20 @@ def test_singular_values_are_cut_at_the_rank(result, ax):
 
 def test_a_scan_separates_sound_ranks(ax):
     scan = ts.scan_ranks(ts.planted((9, 10, 11), 2, noise=0.05, rng=0).tensor, 3)
-    whole, sound, unsound, best = plot.rank_scan(scan, ax=ax).lines
+    whole, held_out, sound, unsound, best = plot.rank_scan(scan, ax=ax).lines
+    np.testing.assert_array_equal(held_out.get_ydata(), scan.held_out_error)
     np.testing.assert_array_equal(whole.get_ydata(), scan.relative_errors)
     assert (sound.get_xdata()[-1], unsound.get_xdata()[-1], best.get_xdata()[0]) == (2, 3, 2)
+
+
+def test_the_evidence_for_a_rank_is_one_figure():
+    scan = ts.scan_ranks(ts.planted((9, 10, 11), 2, noise=0.05, rng=0).tensor, 3)
+    panels = plot.rank_evidence(scan)
+    columns = 100 * scan.explained, scan.held_out_error, scan.split_half, scan.core_consistency.clip(0)
+    for ax, column in zip(panels, columns, strict=True):
+        np.testing.assert_array_equal(ax.lines[0].get_ydata(), column)
+        assert ax.lines[1].get_xdata()[0] == 2
+    assert panels[0].figure.get_suptitle().startswith("Rank 2, because")
 
 
 @pytest.mark.parametrize(("rho", "scale"), [(0.1, "log"), (0, "linear")])

@@ -98,7 +98,7 @@ class Data(ABC):
         return residual_correlations(self.tensor, factors)[0]
 
     def tangent(self, factors: Sequence[Array], ties: Groups, *, is_hard: bool = False) -> Tangent:
-        """The normal operator JᴴJ of the loss at these unit factors. `is_hard` says that steps have been slow."""
+        """The normal operator JᴴJ of the loss at these unit factors. `is_hard` says that steps were slow."""
         return Tangent(factors, ties)
 
     def row_coverage(self, tangent: Tangent) -> Array:

@@ -88,11 +88,8 @@ def compress(
         ties, key=lambda group: (group[0] == mixed, sizes[group[0]] / tensor.shape[group[0]], -group[0])
     ):
         if sizes[group[0]] < tensor.shape[group[0]]:
-            is_shown = source is not None and group[0] != mixed
-            basis, source = (
-                leading_basis(source if is_shown else tensor, group[0], sizes[group[0]], rng),
-                None,
-            )
+            shown = tensor if source is None or group[0] == mixed else source
+            basis, source = leading_basis(shown, group[0], sizes[group[0]], rng), None
             for mode in group:
                 bases[mode], tensor = basis, Blocked(_projected(tensor, mode, basis))
     return Frame(tensor.load(), bases)

@@ -25,7 +25,7 @@ class RankScan(Result):
         The condition number of the best start's unit terms. It is 1 for orthogonal terms, and grows without
         bound as terms become dependent or cancel.
     sound
-        Whether the components replicate: none could be noise, none cancel, and `split_half` is 0.9 or more.
+        Whether the components replicate: none could be noise, none cancel, and `split_half` is 0.95 or more.
     rank, reason
         The rank that `decompose` chooses, and why.
     held_out_error

@@ -26,7 +26,7 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     """The checked fit of the best-supported rank, and the reason for it; None if it is clear after all."""
     problem, budget, seen = walk.problem, walk.budget, _seen(outcomes)
     knee = best_knee(outcomes)
-    # A term that the noise on its own entries accounts for is the shape of that noise, however white the rest.
+    # A term no larger than the noise on its own entries is part of that noise, however white the rest is.
     most = min((each.fit.rank for each in seen if each.evidence.leaves_uneven_noise), default=math.inf)
     most = min(most, knee.fit.rank + 1 if knee else math.inf)
     whole = [each for each in outcomes if _explains_all(each) and each.fit.rank <= most]

@@ -47,7 +47,7 @@ class Evened:
 
 
 def evened(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Evened:
-    """The noise is the residual of a pilot fit of this generous rank, with its terms that rest on one slice."""
+    """The noise is what a pilot fit of this generous rank leaves, or explains by terms of one slice."""
     if (stored := problem.data.in_memory()) is not None:
         frame = Frame.of(stored[0])
     else:

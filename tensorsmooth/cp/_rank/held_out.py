@@ -9,8 +9,13 @@ from tensorsmooth._base.arrays import cast, like, namespace, to_host
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._rank.choose import checked
 from tensorsmooth.cp._rank.ladder import STEP
-from tensorsmooth.cp._refine import LOOSE, Fit, refine
+from tensorsmooth.cp._rank.walk import Walk
+from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
+from tensorsmooth.cp._search.evidence import weigh
+from tensorsmooth.cp._search.loop import Outcome
 from tensorsmooth.cp._starts.flattening import flattening_start
 from tensorsmooth.cp._starts.restarts import race, racers
 from tensorsmooth.multilinear._flatten import other_modes
@@ -20,6 +25,8 @@ from tensorsmooth.multilinear._symmetry import symmetrised
 _HELD_OUT = 0.15
 _STEPS = 5
 """Gauss-Newton steps. More would let terms that cancel grow where no entry is seen, and predict worse."""
+_FINAL_STEPS = 12
+"""Those that take the chosen fit from the training entries to all of them."""
 _AS_GOOD = 1.01
 """A lower rank is preferred if its error is within this factor of the least."""
 
@@ -75,7 +82,24 @@ class HeldOut:
         return min(fits, key=lambda fit: fit.loss)
 
 
-def best_predictor(held_out: HeldOut, rng: np.random.Generator, budget: Budget) -> tuple[Fit, float]:
+def cross_validated(problem: Problem, rng: np.random.Generator, budget: Budget) -> tuple[Outcome, RankChoice]:
+    """The fit to all entries, at the rank that predicts held-out ones best."""
+    if problem.data.in_memory() is None:
+        raise ValueError('rank "cv" needs a tensor that fits in memory; give a rank, or fit a part of it')
+    is_complete = problem.data.observed is None
+    lengths = Walk(problem, budget).evened.run_lengths if is_complete else [1] * len(problem.shape)
+    trained, error = _best_predictor(HeldOut(problem, lengths, rng), rng, budget)
+    reason = f"it predicts held-out entries best, with a relative error of {error:.3g}"
+    choice = RankChoice(False, reason, np.zeros(0))
+    fit = replace(refine(problem, trained.model, budget, max_steps=_FINAL_STEPS), route=trained.route)
+    if fit.is_stationary:
+        return checked(problem, fit, rng, budget), choice
+    # Further steps would fit the observed entries better, and the others worse.
+    evidence = replace(weigh(problem, fit), stop=Stop.UNREFINED, is_out_of_time=budget.expired)
+    return Outcome(fit, evidence), choice
+
+
+def _best_predictor(held_out: HeldOut, rng: np.random.Generator, budget: Budget) -> tuple[Fit, float]:
     """The fit to the training entries that predicts best, and its error.
 
     Ranks grow by a factor until two in a row predict no better. The ranks around the best are then bisected.

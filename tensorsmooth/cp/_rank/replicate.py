@@ -39,10 +39,8 @@ def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
         rank = max(run, 1)
     else:
         rank = max(ranks, key=lambda rank: (not walk.is_degenerate(rank), rank > 1, walk.fall(rank)))
-        return (
-            rank,
-            "the gain in fit falls most after it; no model of two or more components comes back from both halves of the data",
-        )
+        doubt = "no model of two or more components comes back from both halves of the data"
+        return rank, f"the gain in fit falls most after it; {doubt}"
     if walk.fall(rank) > STANDS_OUT:
         end = f"the next would explain {walk.fall(rank) ** 2:.0f} times less than the last"
     else:

@@ -46,15 +46,17 @@ def tabulate(walk: Walk, ranks: Iterable[int], chosen: Fit, reason: str, starts:
             walk.split_half(rank),
             core_consistency(problem, best.model, rng),
         ))  # fmt: skip
-    fitted, errors, agreement, conditioning, sound, *validation = map(np.array, zip(*rows, strict=True))
-    return RankScan(fitted, errors, agreement, conditioning, sound, chosen.rank, *validation, reason=reason)
+    fitted, errors, agreement, conditioning, sound, held, halves, cores = map(
+        np.array, zip(*rows, strict=True)
+    )
+    return RankScan(fitted, errors, agreement, conditioning, sound, chosen.rank, held, halves, cores, reason)
 
 
 def core_consistency(problem: Problem, model: Model, rng: np.random.Generator) -> float:
-    """100 (1 - |G - I|² / rank), for the least-squares core G of the factors (Bro and Kiers, J. Chemom. 17, 2003).
+    """100 (1 - |G - I|² / rank), where G is the least-squares core of the factors.
 
-    The weights are spread evenly over the modes. G - I is the core of the residual, which is zero where
-    entries are missing.
+    See Bro and Kiers, J. Chemom. 17, 2003. The weights are spread evenly over the modes. G - I is the core of
+    the residual, which is zero where entries are missing.
     """
     frame = problem.data.residual(model, problem.ties, rng)
     core, xp = frame.tensor * problem.data.coverage, namespace(frame.tensor)

@@ -30,8 +30,6 @@ _FEWEST_SOUGHT, _MOST_SOUGHT = 3, 32
 """How many terms one look at the residual seeks."""
 _SLIGHT = 0.8
 """A term that leaves more than this share of the loss may be one of an endless supply."""
-_BREAKTHROUGH = 0.1
-"""A fit that leaves this share of the least loss so far renews the patience."""
 _NEARLY = 0.88
 """A term that is fitted to white noise seldom gains this share of the largest that it can."""
 _SAME_TERMS = 0.98
@@ -254,8 +252,6 @@ class _Search:
         if not is_better(self.problem, trial, self.fit, self.ranks):
             return False
         self.lowest = min(self.lowest, self.fit.loss)
-        if trial.loss < _BREAKTHROUGH * self.lowest and not self.is_inner:
-            self.fruitless = 0
         self.fit, self.known, self.tally.agreeing = trial, weigh(self.problem, trial), 0
         return True
 
