@@ -46,10 +46,8 @@ def tabulate(walk: Walk, ranks: Iterable[int], chosen: Fit, reason: str, starts:
             walk.split_half(rank),
             core_consistency(problem, best.model, rng),
         ))  # fmt: skip
-    fitted, errors, agreement, conditioning, sound, held, halves, cores = map(
-        np.array, zip(*rows, strict=True)
-    )
-    return RankScan(fitted, errors, agreement, conditioning, sound, chosen.rank, held, halves, cores, reason)
+    fitted, errors, agreement, conditioning, sound, held, half, core = map(np.array, zip(*rows, strict=True))
+    return RankScan(fitted, errors, agreement, conditioning, sound, chosen.rank, held, half, core, reason)
 
 
 def core_consistency(problem: Problem, model: Model, rng: np.random.Generator) -> float:

@@ -223,8 +223,8 @@ class _Search:
         )
         significant = beyond_local_noise(problem, fit, found.strong)
         # The other terms can hide a missing one, so only a refit shows that the strongest is noise. That is
-        # left out where the rank can be no higher,
-        # only rounding is left, or it is costly and a spectrum agrees.
+        # left out where the rank can be no higher, only rounding is left, or it is costly and a spectrum
+        # agrees.
         is_shown = fit.rank == ranks.least > 0 and not (self._is_cheap and problem.data.in_memory())
         needs_no_refit = fit.rank == ranks.most or is_shown or self.known.is_at_rounding
         self._learn(

@@ -23,12 +23,12 @@ _ROUGH = 0.01
 """A rough fit leaves this share of what a term gains from noise."""
 _STAGE_STEPS = 12
 """Gauss-Newton steps for a fit that is only a stage on the way."""
-
-
 _IDLE = 1e3
 """Terms that are worth this many times less than the next may be left over from a fit with too many."""
 _COPY = 0.01
 """A term that is worth less than this share of its weight nearly coincides with others."""
+_CROWDED_OUT = 0.25
+"""So does one whose share is below this part of the median share."""
 _FLAT, _FLAT_IF_EXACT = 0.02, 3e-3
 """A direction is flat where JᴴJ is below this. It is 1 along every direction for orthogonal terms."""
 
@@ -64,7 +64,8 @@ def untangled(
     Three loose terms can stand for two, and copies of a strong term can mimic a weak one by their difference.
     """
     sizes = np.abs(to_host(fit.model.weights))
-    is_tangled = evidence.worths < _COPY * sizes
+    shares = evidence.worths / np.maximum(sizes, 1e-300)
+    is_tangled = shares < max(_COPY, _CROWDED_OUT * np.median(shares) if fit.rank else 0)
     is_tangled[loose] |= is_tangled.any() or evidence.is_at_rounding
     if not is_tangled.any():
         return None
@@ -79,8 +80,10 @@ def add(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
 
 def swap(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
     """A fit of the same rank in which `terms` had the chance to displace the weakest."""
-    model = _eliminated(problem, add(problem, fit, terms, budget).model, to=fit.rank)
-    return _after(fit, refine(problem, model, budget))
+    larger = add(problem, fit, terms, budget)
+    if 2 * larger.loss < fit.loss:  # the spare terms are leading somewhere, so they may finish their work
+        larger = _roughly(problem, fit, larger.model, budget)
+    return _after(fit, refine(problem, _eliminated(problem, larger.model, to=fit.rank), budget))
 
 
 def resume(problem: Problem, fit: Fit, budget: Budget) -> Fit:
