@@ -1,7 +1,7 @@
 """The measured tensors of rows R and M. A loader gives None where its file is absent."""
 
 import numpy as np
-from scipy.io import loadmat, netcdf_file
+from scipy.io import loadmat
 from tensorly import datasets
 
 import tensorsmooth as ts
@@ -16,11 +16,6 @@ def _file(name, read):
     return load
 
 
-def _bikes(path):
-    with netcdf_file(path, mmap=False) as file:
-        return next(variable[:] for variable in file.variables.values() if len(variable.shape) == 5)
-
-
 def _car_parks(path):
     counts = loadmat(path)["tensor"]
     return np.where(counts == 0, np.nan, counts)[:, counts.any(axis=(0, 2))]
@@ -28,7 +23,7 @@ def _car_parks(path):
 
 amino = _file("amino_claus.mat", ts.io.load_tensor)
 sugar = _file("sugar.mat", lambda path: loadmat(path)["X"])
-oslo = _file("oslo_bike.nc4", _bikes)
+oslo = _file("oslo_bike.nc4", ts.io.load_tensor)
 shao = _file("shao2019.npz", ts.io.load_tensor)
 birmingham = _file("birmingham.mat", _car_parks)
 

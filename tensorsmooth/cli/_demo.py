@@ -80,7 +80,7 @@ def _measured_findings(result: "Decomposition", seconds: float) -> list[str]:
     findings = [
         f"{result.rank} components explain {result.explained:.0%} of the data, found in {seconds:.2g} s."
     ]
-    _, _, doses, cells = (result.labels or {}).values()
+    _, _, doses, cells = ([*map(str, names)] for names in (result.labels or {}).values())
     for number, (by_dose, by_cell) in enumerate(zip(result.factors[2].T, result.factors[3].T, strict=True)):
         reached = [dose for dose, loading in zip(doses, by_dose, strict=True) if loading >= by_dose.max() / 2]
         strong = [cell for cell, loading in zip(cells, by_cell, strict=True) if loading >= by_cell.max() / 2]

@@ -18,7 +18,7 @@ def in_flags(text: str, flags: Mapping[str, str]) -> str:
         if "_" in name:  # not also an ordinary word
             text = re.sub(rf"(?<= ){word}(?!\S)", flag, text)
     text = text.replace("use MomentGaussianMixture(refine=True)", "leave out --no-refine")
-    text = text.replace("with scan_ranks", "with --scan")
+    text = text.replace("with scan_ranks", "with --scan").replace("use rank='cv':", "use --rank cv:")
     text = re.sub(r"read `\w+`(?: or `\w+`)?", "use --trust", text)
     return re.sub(r"`(\w+)` on the result", r'"\1" in the output of --json', text)
 

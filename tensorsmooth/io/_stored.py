@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from tensorsmooth._base.memory import require_memory
 
@@ -15,7 +14,7 @@ _LISTED = 12
 @dataclass(frozen=True)
 class Stored:
     shape: tuple[int, ...]
-    read: Callable[[], np.ndarray]
+    read: Callable[[], Any]
 
 
 def format_shape(shape: tuple[int, ...]) -> str:

@@ -14,6 +14,7 @@ from tensorsmooth.multilinear import LabelledTensor
 
 _SINGLE = (".npy", ".tns", ".tns.gz")
 _NAMED = (".npz", ".mat", ".h5", ".hdf5", ".hdf")
+_NETCDF = (".nc", ".nc4", ".cdf")
 _TABLES = (".csv", ".tsv", ".txt")
 
 
@@ -26,8 +27,9 @@ def load_tensor(
     ----------
     path : str or path
         ``.npy``, ``.npz``, MATLAB ``.mat`` (versions 5 to 7.3), HDF5 (``.h5``, ``.hdf5``, ``.hdf``),
-        Tensor Toolbox or FROSTT ``.tns`` (also ``.tns.gz``), or a long-format table (``.csv``, ``.tsv``,
-        ``.txt``) with one column for each mode and the values last.
+        NetCDF (``.nc``, ``.nc4``, ``.cdf``), Tensor Toolbox or FROSTT ``.tns`` (also ``.tns.gz``), or a
+        long-format table (``.csv``, ``.tsv``, ``.txt``) with one column for each mode and the
+        values last.
     variable : str, optional
         Which array of the file to read; by default the only one of order 3 or more. For a table, the
         column of values.
@@ -39,7 +41,7 @@ def load_tensor(
     ndarray or LabelledTensor
         A floating-point array; for a ``.npy`` file above 256 MiB, a read-only memory map. Entries
         that a ``.tns`` file leaves out are zeros. A table gives a `LabelledTensor`, in which entries
-        left out are NaN, that is, missing.
+        left out are NaN, that is, missing. So does a NetCDF file, whose fill values become NaN.
 
     Examples
     --------
@@ -51,7 +53,7 @@ def load_tensor(
     [[[5.0, 0.0, 0.0]], [[0.0, 0.0, 7.0]]]
     """
     file = existing_file(path)
-    known = (*_SINGLE, *_NAMED, *_TABLES)
+    known = (*_SINGLE, *_NAMED, *_NETCDF, *_TABLES)
     suffix = next((suffix for suffix in known if file.name.lower().endswith(suffix)), None)
     if suffix is None:
         raise ValueError(f"the suffix of {file} names no known format; use one of {', '.join(known)}")
@@ -63,6 +65,10 @@ def load_tensor(
         raise ValueError(f"columns is {columns!r}, but {file} is not a table; leave it out")
     if variable is not None and suffix in _SINGLE:
         raise ValueError(f"variable is {variable!r}, but {file} holds one array, with no name; leave it out")
+    if suffix in _NETCDF:
+        from tensorsmooth.io._netcdf import read_netcdf
+
+        return read_netcdf(file, variable)
     array = _read_array(file, suffix, variable)
     return array if isinstance(array, np.memmap) else as_floating(array, str(file))
 

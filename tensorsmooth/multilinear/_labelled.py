@@ -8,7 +8,8 @@ import numpy as np
 from tensorsmooth._base.arrays import Array
 from tensorsmooth._base.results import Result, format_summary, plural
 
-Labels: TypeAlias = dict[str, tuple[str, ...]]
+Label: TypeAlias = str | int | float
+Labels: TypeAlias = dict[str, tuple[Label, ...]]
 """For each mode in order, its name and the names of its indices."""
 
 

@@ -98,7 +98,7 @@ def rank_evidence(scan: RankScan, *, axes: "Sequence[Axes] | None" = None) -> "l
     scan
         The result of `scan_ranks`.
     axes
-        Four of them; by default, the panels of a new figure, with the reason for the rank as its title.
+        Four of them; by default, new ones. A figure with no others gets the rank's reason as its title.
 
     Examples
     --------
@@ -123,7 +123,7 @@ def rank_evidence(scan: RankScan, *, axes: "Sequence[Axes] | None" = None) -> "l
         ax.set_ylabel(name)
         count_axis(ax.xaxis, "rank")
     panels[2].axhline(EQUAL, color=MUTED, linestyle=":", linewidth=1)
-    if axes is None:
+    if len(panels[0].figure.axes) == len(panels):
         panels[0].figure.suptitle(
             textwrap.fill(f"Rank {scan.rank}, because {scan.reason}.", 95), fontsize="medium"
         )

@@ -75,7 +75,9 @@ def read_model(result: Any, select: Any, errors: Any) -> Shown:
         [each[:, chosen] for each in bars],
         (result.swamped if is_estimated else errors >= SWAMPED)[chosen],
         (result.supported if is_ours else np.ones(rank, dtype=bool))[chosen],
-        [*(result.labels.items() if is_ours and result.labels else unnamed)],
+        [(name, tuple(map(str, own))) for name, own in result.labels.items()]
+        if is_ours and result.labels
+        else [*unnamed],
     )
 
 

@@ -1,7 +1,9 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.io import loadmat
 
 import tensorsmooth as ts
 from tensorsmooth.cli import main
@@ -113,3 +115,27 @@ def test_slow_trust_figures_wait_to_be_asked_for(tmp_path, capsys):
         assert main(["decompose", str(tmp_path / "high.npy"), "--json", *flags]) == 0
         printed = json.loads(capsys.readouterr().out)
         assert (printed["rank"], printed["unique"]) == (201, unique)
+
+
+@pytest.fixture
+def noisy():
+    np.save("noisy.npy", ts.planted((9, 10, 11), 2, noise=0.05, rng=0).tensor)
+    return "noisy.npy"
+
+
+def test_a_scan_is_printed_and_drawn(capsys, noisy, tmp_path):
+    report = decompose(capsys, noisy, "--scan", "--rank", 3, "--plot", "scan.png")
+    assert (report["chosen"], report["rank"], report["sound"][1:]) == (2, [1, 2, 3], [True, False])
+    assert (tmp_path / "scan.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_rank_can_be_cross_validated(capsys, noisy):
+    assert decompose(capsys, noisy, "--rank", "cv")["rank"] == 2
+
+
+def test_exports_can_carry_the_errors(capsys, noisy):
+    expected = ts.decompose(np.load(noisy)).loading_errors
+    for name in ("r.csv", "r.mat"):
+        decompose(capsys, noisy, "--out", name, "--errors")
+    np.testing.assert_allclose(pd.read_csv("r.csv")[["error 0", "error 1"]][1:], np.vstack(expected))
+    np.testing.assert_allclose(loadmat("r.mat")["loading_errors"].ravel()[2], expected[2])

@@ -88,7 +88,7 @@ class FirstFits:
         spectrum, gap = self.spectrum, self.spectrum.gap
         if gap is None:
             return
-        is_cheap = math.prod(self.problem.shape) * gap < _CHEAP_TRIAL
+        is_cheap = math.prod(self.problem.shape) * gap < _CHEAP_TRIAL and not spectrum.is_nearly_full
         if spectrum.is_gap_above_noise or spectrum.is_level(gap) or is_cheap or self._crowd:
             # Some terms may be dependent in the flattening, and in a small one a gap can come by chance.
             yield from self._on_a_ladder(

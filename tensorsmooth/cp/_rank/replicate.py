@@ -41,13 +41,20 @@ def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
         rank = max(ranks, key=lambda rank: (not walk.is_degenerate(rank), rank > 1, walk.fall(rank)))
         doubt = "no model of two or more components comes back from both halves of the data"
         return rank, f"the gain in fit falls most after it; {doubt}"
-    if walk.fall(rank) > STANDS_OUT:
-        end = f"the next would explain {walk.fall(rank) ** 2:.0f} times less than the last"
-    else:
-        end = (
-            "further ones do too, but add little" if rank == ranks[-1] else f"those of rank {rank + 1} do not"
-        )
+    end = _why_no_more(walk, rank, is_last=rank == ranks[-1])
     return rank, f"its components come back from both halves of the data, and {end}"
+
+
+def _why_no_more(walk: Walk, rank: int, *, is_last: bool) -> str:
+    if walk.fall(rank) > STANDS_OUT:
+        return f"the next would explain {walk.fall(rank) ** 2:.0f} times less than the last"
+    if is_last or walk.replicates(rank + 1):
+        return "further ones add little"
+    if walk.is_degenerate(rank + 1):
+        return f"those of rank {rank + 1} cancel each other"
+    if walk.split_half(rank + 1) >= EQUAL:
+        return f"one of rank {rank + 1} could be noise"
+    return f"those of rank {rank + 1} do not"
 
 
 def _is_last_above_noise(walk: Walk, rank: int) -> bool:

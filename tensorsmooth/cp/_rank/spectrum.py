@@ -26,6 +26,8 @@ _FEWEST_AFTER_GAP = 16
 """Entries' worth of noise that must follow a gap. The last few values can be small by chance."""
 _LEVEL = 8.0
 """Terms of like size give values that fall by less than this over their first half."""
+_NEARLY_ALL = 0.9
+"""Measured data spans at least this share of the dimensions in a flattening's rows that are not empty."""
 _DEVIATIONS = 4.0
 """A spread counts as more than that of noise at this many standard deviations."""
 _EDGE = 1.5
@@ -43,6 +45,8 @@ class Spectrum:
     gap: int | None
     """How many come before a clear gap with only white noise or rounding after it, if there is one."""
     is_gap_above_noise: bool
+    is_nearly_full: bool
+    """Whether it has no more zeros than empty, repeated or centred slices often give."""
 
     def is_level(self, count: int) -> bool:
         """Whether the first `count` are the level bulk of many terms; measured data falls steeply."""
@@ -89,7 +93,8 @@ def _read(problem: Problem, tensor: Array) -> Spectrum:
     is_telling = (rows * columns >= _FEWEST_AFTER_GAP) & ((span == len(values)) | (2 * rows > span))
     gaps = np.flatnonzero((is_white & is_telling)[1:] & (kept[:-1] > _GAP * edges[1:])) + 1
     gap = int(gaps[-1]) if gaps.size else span if span < len(values) else None
-    return Spectrum(values, int(np.argmax(is_white)), gap, gaps.size > 0)
+    filled = int(np.count_nonzero(to_host(squared_column_norms(matrix.mT))))
+    return Spectrum(values, int(np.argmax(is_white)), gap, gaps.size > 0, span + 1 > _NEARLY_ALL * filled)
 
 
 def crowd_in(problem: Problem, model: Model, rng: np.random.Generator) -> int | None:

@@ -1,0 +1,41 @@
+"""NetCDF files, classic or HDF5. xarray applies their conventions: fill values, packing and coordinates."""
+
+from functools import partial
+from pathlib import Path
+
+import h5py
+import pandas as pd
+import xarray
+
+from tensorsmooth._base.checks import as_floating
+from tensorsmooth.io._source import parsing
+from tensorsmooth.io._stored import Stored, choose, require_room
+from tensorsmooth.multilinear import LabelledTensor
+from tensorsmooth.multilinear._labelled import Label
+
+_KIND = "a NetCDF file"
+
+
+def read_netcdf(path: Path, variable: str | None) -> LabelledTensor:
+    with parsing(path, _KIND):
+        # xarray would go by the suffix, and classic files are often named .nc4.
+        engine = "h5netcdf" if h5py.is_hdf5(path) else "scipy"
+        file = xarray.open_dataset(path, engine=engine, decode_timedelta=False)
+    with file:
+        numeric = {str(name): array for name, array in file.items() if array.dtype.kind in "biufc"}
+        arrays = {name: Stored(array.shape, partial(_read, path, array)) for name, array in numeric.items()}
+        chosen = choose(path, arrays, variable)
+        require_room(path, chosen.shape)
+        return chosen.read()
+
+
+def _read(path: Path, array: xarray.DataArray) -> LabelledTensor:
+    with parsing(path, _KIND):
+        values = array.to_numpy()
+        labels = {str(mode): _labels(array.get_index(mode)) for mode in array.dims}
+    return LabelledTensor(as_floating(values, str(path)), labels)
+
+
+def _labels(index: pd.Index) -> tuple[Label, ...]:
+    """Numbers stay numbers. Dates and all else become text, which every format can hold."""
+    return tuple((index if index.dtype.kind in "iuf" else index.astype(str)).tolist())
