@@ -82,8 +82,10 @@ def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
             has_failed or not (is_level or (walk.replicates(rank) and not is_slight))
         ):
             return
-        is_faint = _ABOVE_NOISE < walk.gain(rank + 1) / evidence.noise_weight < 2 * _ABOVE_NOISE
-        if rank > expected and is_slight and ((has_failed and not is_faint) or rank > collapse):
+        # Halves pick different ones from terms of like size, until the rank holds them all.
+        strength = walk.gain(rank + 1) / evidence.noise_weight
+        may_recover = strength > _ABOVE_NOISE and (is_level or strength < 2 * _ABOVE_NOISE)
+        if rank > expected and is_slight and ((has_failed and not may_recover) or rank > collapse):
             return
 
 

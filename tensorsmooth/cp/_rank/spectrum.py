@@ -30,6 +30,8 @@ _NEARLY_ALL = 0.9
 """Measured data spans at least this share of the dimensions in a flattening's rows that are not empty."""
 _DEVIATIONS = 4.0
 """A spread counts as more than that of noise at this many standard deviations."""
+_UNSURE = 2.0
+"""Counts and proportional noise give a spread of up to this multiple of what their unevenness predicts."""
 _EDGE = 1.5
 """Terms of unequal size widen the Marchenko-Pastur law by up to this factor."""
 _SHARED = 8.0
@@ -112,7 +114,7 @@ def crowd_size(tensor: Array, ties: Groups) -> int | None:
     """
     tensor, kept = _without_shared_directions(tensor, ties)
     sizes = [round(float(shares.sum())) for shares in kept]
-    excesses, pairs, noises = [], [], []
+    excesses, pairs, noises, unevenness = [], [], [], 0.0
     for mode, *_ in ties:
         size = sizes[mode]
         rows, columns = sorted((size, math.prod(sizes) // size))
@@ -131,18 +133,18 @@ def crowd_size(tensor: Array, ties: Groups) -> int | None:
         overlaps = to_host(gram(abs(units) ** 2))
         chance = (overlaps.sum() - overlaps.trace()) / (len(overlaps) * (len(overlaps) - 1))
         noises.append(max(1 / columns, chance))
+        unevenness = max(unevenness, chance - 1 / columns)
         excesses.append(spread / (rows - 1) - noises[-1])
         pairs.append(rows * (rows - 1) / 2)
     if not pairs:
         return None
     excess, noise, scatter = np.array(excesses), np.array(noises), np.sqrt(2 / np.array(pairs))
     mean = np.average(excess, weights=pairs)
-    is_more_than_noise = mean > _DEVIATIONS * np.linalg.norm(noise * scatter * pairs) / sum(pairs)
+    # Taking out the shared directions mixes uneven noise, so the part of `chance` that it causes is unsure.
+    doubt = _DEVIATIONS * np.linalg.norm(noise * scatter * pairs) / sum(pairs) + _UNSURE * unevenness
     # Terms show in every mode alike, and blurred noise does not.
     modes_agree = np.all(excess + _DEVIATIONS * (mean + noise) * scatter > mean / _EDGE)
-    return (
-        round(1 / mean) if is_more_than_noise and modes_agree and 1 / mean > max(2, min(sizes) / 2) else None
-    )
+    return round(1 / mean) if mean > doubt and modes_agree and 1 / mean > max(2, min(sizes) / 2) else None
 
 
 def _without_shared_directions(tensor: Array, ties: Groups) -> tuple[Array, list[np.ndarray]]:
