@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import tensorsmooth as ts
-from tensorsmooth.cp._budget import budgeted
+from tensorsmooth._base.budget import budgeted
 from tensorsmooth.cp._prepare import prepare
 from tensorsmooth.cp._refine import refine
 

@@ -3,9 +3,9 @@
 import warnings
 from typing import Any, Literal
 
+from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
-from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._finish import finish, zero_decomposition
 from tensorsmooth.cp._prepare import as_start, prepare
 from tensorsmooth.cp._result import Decomposition, ambiguity

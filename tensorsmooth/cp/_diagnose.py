@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import epsilon, to_host
+from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.random import solver_generator
-from tensorsmooth.cp._budget import Budget, budgeted
 from tensorsmooth.cp._constraints import FREE
 from tensorsmooth.cp._finish import as_result, zero_decomposition
 from tensorsmooth.cp._prepare import as_start, prepare

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, conj, like, to_host
+from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.random import solver_generator
-from tensorsmooth.cp._budget import budgeted
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._search.moves import rough_tolerance

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.checks import as_count
 from tensorsmooth._base.random import Seed, solver_generator
-from tensorsmooth.cp._budget import Budget, budgeted
 from tensorsmooth.cp._prepare import prepare
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankScan

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.threads import one_blas_thread
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.find import NoStructure, find_rank

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace, real, to_host
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import column_norms, inner, unit_columns
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.multilinear._contract import contractions
 from tensorsmooth.multilinear._flatten import unfold
 from tensorsmooth.multilinear._model import balanced_split

@@ -1,8 +1,8 @@
 from ._estimator import MomentGaussianMixture
 from ._experiments import error_sweep, recovery_error, smoothed_means
 from ._mixture import population_moment, sample
-from ._moments import PackedMoment, hermite_moment, moment
-from ._recover import MomentEstimate, from_moments
+from ._moments.packed import PackedMoment, hermite_moment, moment
+from ._moments.recover import MomentEstimate, from_moments
 
 __all__ = [
     "MomentEstimate",

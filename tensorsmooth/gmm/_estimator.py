@@ -16,13 +16,13 @@ from tensorsmooth._base.arrays import Array, is_dask, to_host
 from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
 from tensorsmooth._base.linalg import invert_lower
 from tensorsmooth._base.random import generator, solver_generator
-from tensorsmooth.gmm._em import relative_densities, step_all
-from tensorsmooth.gmm._families import FAMILIES, Family, Mixture
-from tensorsmooth.gmm._fit import Settings, fit_by_moments, fit_from, fit_mixture
-from tensorsmooth.gmm._given import GivenStart, as_given_start
+from tensorsmooth.gmm._em.driver import relative_densities, step_all
+from tensorsmooth.gmm._em.families import FAMILIES, Family, Mixture
+from tensorsmooth.gmm._em.fit import Settings, fit_by_moments, fit_from, fit_mixture
+from tensorsmooth.gmm._em.given import GivenStart, as_given_start
+from tensorsmooth.gmm._moments.plan import as_order
+from tensorsmooth.gmm._moments.recover import as_variance
 from tensorsmooth.gmm._passes import map_chunks
-from tensorsmooth.gmm._plan import as_order
-from tensorsmooth.gmm._recover import as_variance
 from tensorsmooth.gmm._samples import NOT_FINITE, as_rows, as_samples
 
 

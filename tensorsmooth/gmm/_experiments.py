@@ -12,9 +12,9 @@ from tensorsmooth._base.random import Seed, generator
 from tensorsmooth._base.statistics import as_probability, quantile_interval
 from tensorsmooth._base.sweep import Workers, grid, run_cells
 from tensorsmooth.gmm._mixture import sample
-from tensorsmooth.gmm._plan import as_order, reach
-from tensorsmooth.gmm._recover import from_moments
-from tensorsmooth.gmm._sources import LARGEST_ORDER
+from tensorsmooth.gmm._moments.plan import as_order, reach
+from tensorsmooth.gmm._moments.recover import from_moments
+from tensorsmooth.gmm._moments.sources import LARGEST_ORDER
 from tensorsmooth.smoothing import base_points, smooth
 
 if TYPE_CHECKING:

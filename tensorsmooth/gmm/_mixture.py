@@ -8,9 +8,9 @@ import numpy as np
 from tensorsmooth._base.checks import as_count, as_host_real, as_matrix, require_finite
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import Seed, generator
-from tensorsmooth.gmm import _hermite
-from tensorsmooth.gmm._moments import PackedMoment, require_room
-from tensorsmooth.gmm._monomials import columns_of, monomial_sums, pack
+from tensorsmooth.gmm._moments import hermite
+from tensorsmooth.gmm._moments.monomials import columns_of, monomial_sums, pack
+from tensorsmooth.gmm._moments.packed import PackedMoment, require_room
 
 _WEIGHT_SUM_TOLERANCE = 1e-6
 
@@ -89,8 +89,8 @@ def population_moment(
     columns, lifted = columns_of(means, lifted=True), np.zeros(1)
     for power in range(order // 2 + 1):
         point_masses = pack(monomial_sums(columns, weights * variances**power, order), dimension + 1, order)
-        lifted = lifted + _hermite.gaussian_terms(point_masses, dimension, order)[power]
-    result = PackedMoment(_hermite.top_order(lifted, dimension, order), dimension, order, math.inf)
+        lifted = lifted + hermite.gaussian_terms(point_masses, dimension, order)[power]
+    result = PackedMoment(hermite.top_order(lifted, dimension, order), dimension, order, math.inf)
     return result if packed else result.to_dense()
 
 

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.optimize import least_squares
 
 import tensorsmooth as ts
-from tensorsmooth.cp._budget import budgeted
+from tensorsmooth._base.budget import budgeted
 from tensorsmooth.cp._constraints import FREE, NONNEGATIVE
 from tensorsmooth.cp._data import Dense, Streamed, Weighted
 from tensorsmooth.cp._elimination import eliminated, loose_terms, worths

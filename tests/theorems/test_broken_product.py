@@ -8,7 +8,7 @@ import pytest
 from tensorsmooth import cp, lp, theorems
 from tensorsmooth.conditioning import _independence
 from tensorsmooth.conditioning._measure import Products
-from tensorsmooth.gmm import _hermite
+from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.lp import _perceptron
 from tensorsmooth.smoothing import _model, _trials
 
@@ -40,8 +40,8 @@ def test_sigma_min_squared(monkeypatch):
 
 @pytest.mark.parametrize("claim_id", ["gmm-third-moment", "gmm-fourth-moment"])
 def test_a_dropped_hermite_term(monkeypatch, claim_id):
-    right = _hermite.add_noise
-    monkeypatch.setattr(_hermite, "add_noise", lambda terms, variance: right(terms[:-1], variance))
+    right = hermite.add_noise
+    monkeypatch.setattr(hermite, "add_noise", lambda terms, variance: right(terms[:-1], variance))
     assert status(claim_id) == "violated"
 
 

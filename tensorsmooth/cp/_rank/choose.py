@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorsmooth._base.arrays import like, to_host
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.replicate import STANDS_OUT, collapse_needed, replicated_rank
 from tensorsmooth.cp._rank.spectrum import spectrum_of

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth._base.arrays import adjoint, like, namespace
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._data.compress import Frame
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.spectrum import FEW

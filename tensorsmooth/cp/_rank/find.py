@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.choose import best_knee, checked, choose

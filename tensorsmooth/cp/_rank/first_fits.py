@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choose import best_knee
 from tensorsmooth.cp._rank.ladder import STEP, climb

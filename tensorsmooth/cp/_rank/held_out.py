@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from tensorsmooth._base.arrays import cast, like, namespace, to_host
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import inner
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.choose import checked

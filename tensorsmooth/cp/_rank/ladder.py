@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._elimination import eliminated, worths
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.spectrum import Spectrum

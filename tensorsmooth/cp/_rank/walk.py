@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.random import solver_generator
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.evening import Evened, evened
 from tensorsmooth.cp._rank.halves import Halves

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from tensorsmooth._base.arrays import Array, namespace
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import inner
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._constraints import feasible
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON
 from tensorsmooth.cp._problem import Problem

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, Stop, refine
 from tensorsmooth.cp._search import moves

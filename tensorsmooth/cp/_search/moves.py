@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import adjoint, cast, conj, eye_like, to_host
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import cholesky, gram
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._elimination import eliminated, loose_terms
 from tensorsmooth.cp._plan import capacity, squarest_sides
 from tensorsmooth.cp._problem import Problem

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, eye_like, namespace, single, to_host
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import gram, norm
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._data.compress import leading_basis
 from tensorsmooth.cp._elimination import eliminated
 from tensorsmooth.cp._plan import squarest_sides

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, cast, double, single
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import norm
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._elimination import eliminated
 from tensorsmooth.cp._sweeps import Sweeper, random_factors
 from tensorsmooth.cp._terms import normalised

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, adjoint, cast, conj, namespace, single, to_host
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._data.compress import Frame, core_shape, leading_directions
 from tensorsmooth.cp._plan import CROWDED, Plan, capacity, make_plan
 from tensorsmooth.cp._problem import Problem

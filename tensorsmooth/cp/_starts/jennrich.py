@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import LINALG_ERRORS
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._plan import make_plan
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, Stop, refine

@@ -2,7 +2,7 @@
 
 import math
 
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._data.compress import leading_directions
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import TIGHT

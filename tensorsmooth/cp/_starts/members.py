@@ -23,9 +23,9 @@ from tensorsmooth._base.arrays import (
     take,
     to_host,
 )
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import squared_column_norms, unit_columns
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._terms import term_gram
 from tensorsmooth.multilinear._contract import contract_except
 from tensorsmooth.multilinear._flatten import Groups, other_modes, regroup

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tensorsmooth._base.arrays import like, take, to_host
-from tensorsmooth.cp._budget import Budget
+from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._constraints import FREE
 from tensorsmooth.cp._data.compress import Frame, core_shape
 from tensorsmooth.cp._data.kinds import FEW_MISSING

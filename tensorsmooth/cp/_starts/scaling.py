@@ -7,8 +7,8 @@ as far apart as random ones (Bürgisser and others, arXiv 1804.04739).
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, adjoint, conj, namespace, to_host
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.linalg import norm
-from tensorsmooth.cp._budget import Budget
 from tensorsmooth.cp._data.compress import Frame, leading_directions
 from tensorsmooth.cp._refine.damping import LEAST_DAMPING
 from tensorsmooth.cp._sweeps import Sweeper

@@ -15,10 +15,10 @@ from tensorsmooth import cp
 from tensorsmooth._base.checks import as_count, as_nonnegative
 from tensorsmooth._base.random import Seed
 from tensorsmooth._base.results import Result, format_summary, plural
-from tensorsmooth.gmm import _hermite
-from tensorsmooth.gmm._moments import unpack
-from tensorsmooth.gmm._plan import Plan, make_plan
-from tensorsmooth.gmm._sources import Source, as_source
+from tensorsmooth.gmm._moments import hermite
+from tensorsmooth.gmm._moments.packed import unpack
+from tensorsmooth.gmm._moments.plan import Plan, make_plan
+from tensorsmooth.gmm._moments.sources import Source, as_source
 from tensorsmooth.multilinear.packed import multi_indices
 
 _LEAST_WEIGHT = 1e-12
@@ -167,10 +167,10 @@ def noiseless_moment(source: Source, plan: Plan) -> tuple[np.ndarray, np.ndarray
         # Outside the span there is only noise, whose squared length measures each component's σ².
         weighted_variances = source.remainder(plan.basis) / (len(plan.basis) - span)
         in_scale = weighted_variances / scale**2 / np.r_[1, np.full(span, scale)]
-        moment = raw - _hermite.place_identity(in_scale, span, order)
+        moment = raw - hermite.place_identity(in_scale, span, order)
     else:
         weighted_variances = None
-        moment = _hermite.add_noise(_hermite.gaussian_terms(raw, span, order), -plan.variance / scale**2)
+        moment = hermite.add_noise(hermite.gaussian_terms(raw, span, order), -plan.variance / scale**2)
     stretch = np.r_[1, scale / plan.deviations]
     whitened = moment * stretch[multi_indices(span + 1, order)].prod(axis=1)
     return unpack(whitened, span + 1, order), weighted_variances

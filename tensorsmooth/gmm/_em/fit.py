@@ -9,16 +9,16 @@ import numpy as np
 
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.results import plural
-from tensorsmooth.gmm._em import EStep, converge, expect_all, noise_gain, relative_densities, step_all
-from tensorsmooth.gmm._families import FAMILIES, Family, Full, Mixture
-from tensorsmooth.gmm._given import GivenStart
-from tensorsmooth.gmm._plan import make_plan
-from tensorsmooth.gmm._recover import recover
+from tensorsmooth.gmm._em.driver import EStep, converge, expect_all, noise_gain, relative_densities, step_all
+from tensorsmooth.gmm._em.families import FAMILIES, Family, Full, Mixture
+from tensorsmooth.gmm._em.given import GivenStart
+from tensorsmooth.gmm._em.search import Leader, best_of, choose_components, repair, resume, search
+from tensorsmooth.gmm._em.starts import moment_start
+from tensorsmooth.gmm._em.table import Table, centre_and_floor, distinct_rows
+from tensorsmooth.gmm._moments.plan import make_plan
+from tensorsmooth.gmm._moments.recover import recover
+from tensorsmooth.gmm._moments.sources import SampleMoments
 from tensorsmooth.gmm._samples import NOT_FINITE, Samples
-from tensorsmooth.gmm._search import Leader, best_of, choose_components, repair, resume, search
-from tensorsmooth.gmm._sources import SampleMoments
-from tensorsmooth.gmm._starts import moment_start
-from tensorsmooth.gmm._table import Table, centre_and_floor, distinct_rows
 
 _ROWS_PER_COMPONENT = 200
 _LEAST_TABLE_ROWS = 8000

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tensorsmooth.gmm._families import Family, Features
+from tensorsmooth.gmm._em.families import Family, Features
 from tensorsmooth.gmm._samples import Samples
 
 EStep: TypeAlias = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -9,8 +9,8 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, double, like, namespace, to_host
 from tensorsmooth._base.checks import as_floating, require_finite
-from tensorsmooth.gmm._moments import PackedMoment, require_room, unpack
-from tensorsmooth.gmm._monomials import columns_of, monomial_sums, pack, working_width
+from tensorsmooth.gmm._moments.monomials import columns_of, monomial_sums, pack, working_width
+from tensorsmooth.gmm._moments.packed import PackedMoment, require_room, unpack
 from tensorsmooth.gmm._samples import Samples, as_samples
 from tensorsmooth.multilinear.packed import dense_positions, packed_size
 

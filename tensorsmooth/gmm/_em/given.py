@@ -6,8 +6,8 @@ import numpy as np
 
 from tensorsmooth._base.checks import as_host_real, require_finite
 from tensorsmooth._base.linalg import cholesky
-from tensorsmooth.gmm._starts import nearest
-from tensorsmooth.gmm._table import Table
+from tensorsmooth.gmm._em.starts import nearest
+from tensorsmooth.gmm._em.table import Table
 
 
 class GivenStart(NamedTuple):

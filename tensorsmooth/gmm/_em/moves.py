@@ -9,9 +9,9 @@ import itertools
 
 import numpy as np
 
-from tensorsmooth.gmm._em import LEAST_EXPONENT, relative_densities
-from tensorsmooth.gmm._splits import best_splits
-from tensorsmooth.gmm._table import Table
+from tensorsmooth.gmm._em.driver import LEAST_EXPONENT, relative_densities
+from tensorsmooth.gmm._em.splits import best_splits
+from tensorsmooth.gmm._em.table import Table
 
 
 class Moves:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from tensorsmooth.gmm._plan import BeyondReach, make_plan
-from tensorsmooth.gmm._recover import decompose_moment, noiseless_moment, unlift
+from tensorsmooth.gmm._em.table import LEAST_SHARE, Table
+from tensorsmooth.gmm._moments.plan import BeyondReach, make_plan
+from tensorsmooth.gmm._moments.recover import decompose_moment, noiseless_moment, unlift
+from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, SampleMoments
 from tensorsmooth.gmm._samples import Samples
-from tensorsmooth.gmm._sources import LARGEST_ORDER, SampleMoments
-from tensorsmooth.gmm._table import LEAST_SHARE, Table
 
 _WIDE = 200
 _SPARE_AXES = 10

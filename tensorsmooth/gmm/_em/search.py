@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorsmooth.gmm._moves import Moves
-from tensorsmooth.gmm._starts import kmeans_starts
-from tensorsmooth.gmm._table import Table
+from tensorsmooth.gmm._em.moves import Moves
+from tensorsmooth.gmm._em.starts import kmeans_starts
+from tensorsmooth.gmm._em.table import Table
 
 _RACE_WORK = 2e7
 """The operations that one step of a race may take, which sets how many mixtures run side by side."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorsmooth.gmm._monomials import columns_of, monomials
+from tensorsmooth.gmm._moments.monomials import columns_of, monomials
 from tensorsmooth.multilinear.packed import dense_positions, multiplicities, packed_positions, packed_size
 
 _ROUNDING = 1e-13

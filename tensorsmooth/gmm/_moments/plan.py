@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth._base.checks import as_count
-from tensorsmooth.gmm import _hermite
-from tensorsmooth.gmm._moments import SMALLER, require_room, unpack
-from tensorsmooth.gmm._sources import LARGEST_ORDER, Source
+from tensorsmooth.gmm._moments import hermite
+from tensorsmooth.gmm._moments.packed import SMALLER, require_room, unpack
+from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, Source
 from tensorsmooth.multilinear.packed import dense_positions, multi_indices, multiplicities, packed_size
 
 _ROUNDING = 1e-10
@@ -142,13 +142,13 @@ def _shared_variance(
             f"order {2 * half} to estimate, and they end at {source.largest_order}; pass the known variance"
         )
     _require_size(dimension + 1, 2 * half, most_entries)
-    terms = _hermite.gaussian_terms(source.lifted(axes, scale, 2 * half), dimension, 2 * half)
+    terms = hermite.gaussian_terms(source.lifted(axes, scale, 2 * half), dimension, 2 * half)
     stretch = np.r_[1, scale / np.sqrt(spectrum)][multi_indices(dimension + 1, half)].prod(axis=1)
     stretch *= np.sqrt(multiplicities(dimension + 1, half))
     flattenings = [_flatten(term, dimension + 1, half) * np.outer(stretch, stretch) for term in terms]
 
     def tail(share: float) -> float:
-        flattening = _hermite.add_noise(flattenings, -share * spectrum[-1] / scale**2)
+        flattening = hermite.add_noise(flattenings, -share * spectrum[-1] / scale**2)
         return float(np.linalg.eigvalsh(flattening)[:-components].sum())
 
     crossing = next((index for index, share in enumerate(_VARIANCE_GRID) if tail(share) <= 0), None)

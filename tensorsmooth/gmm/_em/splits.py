@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tensorsmooth.gmm._em import LEAST_EXPONENT
-from tensorsmooth.gmm._families import Features, Spherical
-from tensorsmooth.gmm._table import LEAST_SHARE, Table
+from tensorsmooth.gmm._em.driver import LEAST_EXPONENT
+from tensorsmooth.gmm._em.families import Features, Spherical
+from tensorsmooth.gmm._em.table import LEAST_SHARE, Table
 
 _POWER_STEPS = 4
 _SPLIT_STEPS = 3

@@ -10,8 +10,8 @@ from tensorsmooth._base.arrays import Array, cast, is_dask, namespace, take
 from tensorsmooth._base.checks import as_count, as_nonnegative
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.results import Result, format_summary
-from tensorsmooth.gmm import _hermite
-from tensorsmooth.gmm._monomials import columns_of, monomial_sums, pack, working_width
+from tensorsmooth.gmm._moments import hermite
+from tensorsmooth.gmm._moments.monomials import columns_of, monomial_sums, pack, working_width
 from tensorsmooth.gmm._samples import Samples, as_samples
 from tensorsmooth.multilinear.packed import multi_indices, packed_positions, packed_size
 
@@ -152,8 +152,8 @@ def _sample_moment(samples: Samples, order: int, variance: float, packed: bool) 
         samples.average(statistic, working_width(dimension + lifted, order)), dimension + lifted, order
     )
     if lifted:
-        entries = _hermite.add_noise(_hermite.gaussian_terms(entries, dimension, order), -variance)
-        entries = _hermite.top_order(entries, dimension, order)
+        entries = hermite.add_noise(hermite.gaussian_terms(entries, dimension, order), -variance)
+        entries = hermite.top_order(entries, dimension, order)
     entries = entries.astype(samples.rows.dtype) if is_dask(samples.rows) else cast(entries, samples.rows)
     result = PackedMoment(entries, dimension, order, samples.total_weight, variance)
     return result if packed else result.to_dense()

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from tensorsmooth.gmm._em import expect, noise_gain
-from tensorsmooth.gmm._families import Family, Spherical
+from tensorsmooth.gmm._em.driver import expect, noise_gain
+from tensorsmooth.gmm._em.families import Family, Spherical
 
 LEAST_SHARE = 1e-80
 """The share of each row that every component starts with, so that none is empty."""

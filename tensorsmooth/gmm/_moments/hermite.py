@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, like, namespace, take
-from tensorsmooth.gmm._monomials import packed_rank
+from tensorsmooth.gmm._moments.monomials import packed_rank
 from tensorsmooth.multilinear.packed import multi_indices, packed_size
 
 

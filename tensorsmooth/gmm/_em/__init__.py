@@ -1,0 +1,1 @@
+"""Maximum likelihood: EM, its starts and repairs, and the choice of the model."""

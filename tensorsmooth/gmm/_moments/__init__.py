@@ -1,0 +1,1 @@
+"""Moments of samples, and the mixtures that they determine."""
