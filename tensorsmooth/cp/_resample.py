@@ -32,6 +32,8 @@ _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_WORK = 8, 100, 2e8
 _IF_MORE_FOLLOW = 0.4
 """Where still more terms are significant, the larger model is not the truth either, and this share of the
 way to it counts. A bias of the whole way then stays within a factor 3 of the estimate."""
+_CORRELATED = 1.5
+"""Where solves are costly, blocks count only if they pull on the fit this many times as hard as entries."""
 _QUICK_WORK = 1e9
 _TOLERANCE, _MAX_STEPS = 1e-3, 500
 
@@ -59,23 +61,25 @@ def resample(problem: Problem, fit: Fit) -> Spread | None:
     if not math.isclose(data.slope(model, tangent, 0.0).loss, fit.loss, rel_tol=1e-4):
         return None
     draws = int(np.clip(_DRAWS_WORK / data.work(model.rank), _FEWEST_DRAWS, _MOST_DRAWS))
+    is_cheap = model.rank <= min(problem.shape)  # overcomplete terms make each solve take many steps
     # Products of one sign per slice are uncorrelated between any two entries, as independent signs are.
     signs = [rng.choice([-1.0, 1.0], (problem.shape[group[0]], draws)) for group in problem.ties]
     by_entry = [signs[tie] for tie in tie_of_mode(problem.ties)]
-    variances, growths = _variances(problem, model, tangent, by_entry, draws)
-    totals = variances.sum(axis=1, keepdims=True)
-    largest = totals
+    gradients = _gradients(problem, model, tangent, by_entry)
+    variances, growths = _variances(model, tangent, _solved(problem, tangent, gradients), draws)
+    largest = totals = variances.sum(axis=1, keepdims=True)
+    pulls = _pulls(tangent, gradients, draws)
     for mode, *tied in problem.ties:
         size = problem.shape[mode]
         if (count := min(size, _BLOCKS)) > 2 and not tied:
             # The mean square over all signs of the blocks is the sum over the blocks, each taken alone.
             by_block = [np.ones((other, count)) for other in problem.shape]
             by_block[mode] = np.equal.outer(np.arange(size) * count // size, np.arange(count)) * 1.0
-            own, own_growths = _variances(problem, model, tangent, by_block, 1 - 1 / count)
-            largest, growths = (
-                np.maximum(largest, own.sum(axis=1, keepdims=True)),
-                np.maximum(growths, own_growths),
-            )
+            gradients, divisor = _gradients(problem, model, tangent, by_block), 1 - 1 / count
+            if is_cheap or np.any(_pulls(tangent, gradients, divisor) > _CORRELATED * pulls):
+                own, own_growths = _variances(model, tangent, _solved(problem, tangent, gradients), divisor)
+                largest = np.maximum(largest, own.sum(axis=1, keepdims=True))
+                growths = np.maximum(growths, own_growths)
     # The fit has taken its share of the noise from the residual.
     correction = problem.observations / max(1, problem.spare_observations(model.rank))
     # So few blocks say little about single loadings, so they only scale the spread of each whole vector.
@@ -83,13 +87,8 @@ def resample(problem: Problem, fit: Fit) -> Spread | None:
     return Spread(tangent.unstack(deviations), _shifts(problem, fit, rng), np.sqrt(correction * growths))
 
 
-def _variances(
-    problem: Problem, model: Model, tangent: Tangent, signs: list[np.ndarray], divisor: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The squared changes of the unit vectors and the relative weights, summed over draws and divided.
-
-    A draw is the residual times the outer product of one column of each mode's `signs`.
-    """
+def _gradients(problem: Problem, model: Model, tangent: Tangent, signs: list[np.ndarray]) -> Array:
+    """Jᴴ times each draw: the residual times the outer product of one column of each mode's `signs`."""
     xp, data, count = tangent.xp, problem.data, signs[0].shape[1]
     flips = [like(each[:, :, None], tangent.points) for each in signs]
     pairs = zip(flips, model.factors, strict=True)
@@ -98,8 +97,18 @@ def _variances(
     products = [
         flip * xp.reshape(each, (-1, count, model.rank)) for flip, each in zip(flips, products, strict=True)
     ]
-    gradients = xp.stack([tangent.gather([each[:, draw, :] for each in products]) for draw in range(count)])
-    moves = _solved(tangent, gradients, data.row_coverage(tangent))
+    return xp.stack([tangent.gather([each[:, draw, :] for each in products]) for draw in range(count)])
+
+
+def _pulls(tangent: Tangent, gradients: Array, divisor: float) -> np.ndarray:
+    """For each mode, the squared change that the draws would cause in the fit were that mode alone free."""
+    moves = gradients @ tangent.inverse_mode_grams(1e-10)
+    return np.abs(to_host(tangent.xp.sum(conj(gradients) * moves, axis=(0, 2, 3)))) / divisor
+
+
+def _variances(model: Model, tangent: Tangent, moves: Array, divisor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The squared changes of the unit vectors and the relative weights, summed over draws and divided."""
+    xp = tangent.xp
     along = xp.sum(conj(tangent.points) * moves, axis=2, keepdims=True)
     turns, growths = (
         to_host(moves - tangent.points * along),
@@ -109,7 +118,8 @@ def _variances(
     return np.sum(np.abs(turns) ** 2, axis=0) / scale, np.sum(np.abs(growths) ** 2, axis=0) / scale
 
 
-def _solved(tangent: Tangent, gradients: Array, coverage: Array) -> Array:
+def _solved(problem: Problem, tangent: Tangent, gradients: Array) -> Array:
+    coverage = problem.data.row_coverage(tangent)
     ones, blocks = tangent.xp.ones_like(tangent.points), tangent.inverse_mode_grams(1e-10) / tangent.powers
     exact = tangent.inverse(1e-10 * coverage * ones, ones) if isinstance(tangent, FormedTangent) else None
     inverse = exact or (lambda vector: (vector / coverage) @ blocks)

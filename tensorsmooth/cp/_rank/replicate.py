@@ -23,13 +23,12 @@ def collapse_needed(rank: int) -> float:
 
 def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
     """The rank, and the reason in words. A steep fall has been seen at `expected`, unless that is 0."""
-    first = (
-        expected
-        if expected > HORIZON and expected in walk.known and walk.replicates(expected, SIMILAR)
-        else 1
-    )
+    first = 1
+    if expected > HORIZON and expected in walk.known:
+        first = expected if _stands_apart(walk, expected) else 1
+        expected *= walk.replicates(expected, SIMILAR)
     ranks = list(_ranks(walk, first, expected))
-    apart = [rank for rank in ranks if walk.fall(rank) > STANDS_OUT and walk.replicates(rank, SIMILAR)]
+    apart = [rank for rank in ranks if _stands_apart(walk, rank)]
     if max(apart, default=0) <= 1:
         apart += [rank for rank in ranks if _is_last_above_noise(walk, rank)]
     run = _end_of_run([rank for rank in ranks if walk.replicates(rank)])
@@ -42,7 +41,8 @@ def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
         doubt = "no model of two or more components comes back from both halves of the data"
         return rank, f"the gain in fit falls most after it; {doubt}"
     end = _why_no_more(walk, rank, is_last=rank == ranks[-1])
-    return rank, f"its components come back from both halves of the data, and {end}"
+    how = "" if walk.replicates(rank) else f", if only roughly (congruence {walk.split_half(rank):.2f})"
+    return rank, f"its components come back from both halves of the data{how}, and {end}"
 
 
 def _why_no_more(walk: Walk, rank: int, *, is_last: bool) -> str:
@@ -55,6 +55,10 @@ def _why_no_more(walk: Walk, rank: int, *, is_last: bool) -> str:
     if walk.split_half(rank + 1) >= EQUAL:
         return f"one of rank {rank + 1} could be noise"
     return f"those of rank {rank + 1} do not"
+
+
+def _stands_apart(walk: Walk, rank: int) -> bool:
+    return walk.fall(rank) > STANDS_OUT and walk.replicates(rank, SIMILAR)
 
 
 def _is_last_above_noise(walk: Walk, rank: int) -> bool:

@@ -28,6 +28,8 @@ _LEVEL = 8.0
 """Terms of like size give values that fall by less than this over their first half."""
 _NEARLY_ALL = 0.9
 """Measured data spans at least this share of the dimensions in a flattening's rows that are not empty."""
+_QUIET = 1.2
+"""A row can account for a singular value that is up to this many times smaller than its length."""
 _DEVIATIONS = 4.0
 """A spread counts as more than that of noise at this many standard deviations."""
 _UNSURE = 2.0
@@ -94,8 +96,12 @@ def _read(problem: Problem, tensor: Array) -> Spectrum:
     is_white = kept <= edges
     is_telling = (rows * columns >= _FEWEST_AFTER_GAP) & ((span == len(values)) | (2 * rows > span))
     gaps = np.flatnonzero((is_white & is_telling)[1:] & (kept[:-1] > _GAP * edges[1:])) + 1
+    # A few slices that are far quieter than the rest make a gap of their own.
+    lengths = np.sqrt(to_host(squared_column_norms(matrix.mT)) / (squares[0] or 1.0))
+    quiet = np.sum(lengths[:, None] < _QUIET * values[gaps], axis=0)
+    gaps = gaps[(2 * gaps <= len(values)) | (gaps + quiet < len(values))]
     gap = int(gaps[-1]) if gaps.size else span if span < len(values) else None
-    filled = int(np.count_nonzero(to_host(squared_column_norms(matrix.mT))))
+    filled = int(np.count_nonzero(lengths))
     return Spectrum(values, int(np.argmax(is_white)), gap, gaps.size > 0, span + 1 > _NEARLY_ALL * filled)
 
 

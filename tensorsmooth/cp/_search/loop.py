@@ -11,8 +11,8 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, Stop, refine
 from tensorsmooth.cp._search import moves
 from tensorsmooth.cp._search.compare import Ranks, is_better, is_same
-from tensorsmooth.cp._search.evidence import Evidence, Tally, status, weigh
-from tensorsmooth.cp._search.noise import beyond_local_noise, can_hide_terms, flattening_bound, further_terms
+from tensorsmooth.cp._search.evidence import MARGIN, Evidence, Tally, status, weigh
+from tensorsmooth.cp._search.noise import beyond_local_noise, can_hide_terms, further_terms, quick_bound
 from tensorsmooth.cp._starts.restarts import first_start, racers, restart
 from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._terms import congruences, select
@@ -90,7 +90,10 @@ class _Search:
     """Trials that gained less on that than a term would from noise."""
     faint_adds: int = 0
     is_in_a_swamp: bool = False
-    """Whether two costly starts have stuck at much the same loss, as they do at too high a rank."""
+    """Whether two costly starts have stuck at much the same loss, as they do at too high a rank.
+
+    A constrained fit always has an optimum, so there it is worth going on.
+    """
 
     def run(self) -> Outcome:
         self.known = weigh(self.problem, self.fit)
@@ -105,7 +108,8 @@ class _Search:
         is_full = ranks.is_given and fit.rank == ranks.most
         is_stuck = fit.is_stuck
         if is_full and fit.is_stationary and not self._is_done():
-            self._learn(further=min(self.known.further, flattening_bound(self.problem, fit, self.rng)))
+            bound = quick_bound(self.problem, fit, self.known.weakest / MARGIN, self.rng, self.budget)
+            self._learn(further=min(self.known.further, bound))
         elif (
             is_full
             and is_stuck
@@ -169,7 +173,8 @@ class _Search:
         trial = moves.add(self.problem, fit, select(terms, np.arange(room)), self.budget)
         # Terms that keep coming near the noise, and each take little of the residual, are the noise's shape.
         is_slight = trial.loss > fit.loss * _SLIGHT**room
-        self.faint_adds += is_slight and self.known.is_fading and not self.ranks.is_given
+        is_near_noise = self.known.is_fading or self.known.further < MARGIN * self.known.noise_weight
+        self.faint_adds += is_slight and is_near_noise and not self.ranks.is_given
         # Scaled noise holds terms of its own, but only real ones take most of the residual with them.
         is_real = self.ranks.is_given or not self.is_inner or 2 * trial.loss < fit.loss
         if is_real and self._adopt_if_better(trial):
@@ -205,7 +210,7 @@ class _Search:
         trial = fit_from(self.problem, start, Ranks.given(rank), self.rng, self.budget, **options)
         losses = sorted([trial.loss, self.fit.loss])
         is_level = trial.is_stuck and self.fit.is_stuck and losses[0] > _SLIGHT * losses[1]
-        self.is_in_a_swamp = is_level and not self._is_cheap
+        self.is_in_a_swamp = is_level and not (self._is_cheap or self.problem.is_constrained)
         count = start.is_independent + len(start.rivals)
         self.tally.tried += count
         if not (trial.is_stationary and count and trial.rank == self.fit.rank):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from tensorsmooth.cp._data.compress import leading_basis
 from tensorsmooth.cp._elimination import eliminated
 from tensorsmooth.cp._plan import squarest_sides
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._refine import Fit
+from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._sweeps import Sweeper
-from tensorsmooth.cp._terms import joined, select, weighted
+from tensorsmooth.cp._terms import joined, no_terms, select, weighted
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._flatten import other_modes, unfold
 from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import untied
 
 _SWEEPS = 10
 _BENT = 0.3
@@ -62,18 +64,25 @@ def can_hide_terms(problem: Problem, rank: int) -> bool:
     return problem.spare_observations(rank) < (2 * noise_reach(problem)) ** 2
 
 
-def flattening_bound(problem: Problem, fit: Fit, rng: np.random.Generator) -> float:
-    """No term in the residual exceeds a flattening's spectral norm. Infinite where a search costs less."""
+def quick_bound(problem: Problem, fit: Fit, enough: float, rng: np.random.Generator, budget: Budget) -> float:
+    """How large a term the residual may hold, or infinity where only a search of all of it can tell.
+
+    No term exceeds a flattening's spectral norm. Where that is not below `enough`, a thinned copy is
+    searched. Thinning can halve a term, so `enough` must leave a margin.
+    """
     data, (rows, _) = problem.data, squarest_sides(problem.shape, problem.ties)
     if math.prod(problem.shape[mode] for mode in rows) <= 4 * fit.rank:
-        return _spectral_norm(data.residual(fit.model, problem.ties, rng).tensor, rows) * math.sqrt(
-            data.coverage
-        )
+        residual = data.residual(fit.model, problem.ties, rng).tensor
+        return _spectral_norm(residual, rows) * math.sqrt(data.coverage)
     if (thinned := data.thinned) is None:
         return math.inf
     residual = thinned.tensor - thinned.of(fit.model).to_tensor()
     mode = max(other_modes([thinned.mode], residual.ndim), key=lambda mode: (residual.shape[mode], mode))
-    return 2 * _spectral_norm(residual, [mode])  # thinning may have halved the term
+    if (bound := _spectral_norm(residual, [mode])) < enough:
+        return bound
+    thin = replace(problem.on(residual), ties=untied(residual.ndim))
+    empty = Fit(no_terms(thin.shape, residual), thin.data.energy, Stop.STATIONARY)
+    return further_terms(thin, empty, 3, rng, budget).gain
 
 
 def _spectral_norm(tensor: Array, rows: Sequence[int]) -> float:

@@ -23,6 +23,8 @@ from tensorsmooth.multilinear._symmetry import tie_of_mode
 
 _RACERS, _RACE_COLUMNS = 10, 64
 """So many starts, of so many columns in all, cost little more in one matrix product than a single start."""
+_ROOM = 3
+"""A race runs on a core with this many directions per term, which leaves room for every rival optimum."""
 _FIRST_RIDGE = 0.3
 """Under a mask, sweeps begin with a ridge of this share of a unit term's squared norm."""
 _MINOR = 0.4
@@ -84,8 +86,10 @@ def race(
 ) -> Start:
     """The best of several random starts of alternating least squares. Ties are imposed only after."""
     own, frame = problem, Frame(None, [None] * len(problem.shape))
-    if problem.is_plain:  # a mode that is longer than all others together can be shortened with no loss
-        frame = problem.data.core(core_shape(problem.shape, max(problem.shape)), problem.ties, rng, None)
+    is_whole = problem.data.coverage == 1 or (guess is not None and problem.data.coverage > 1 - FEW_MISSING)
+    if is_whole and not problem.is_constrained:
+        sizes = core_shape(problem.shape, _ROOM * (rank + 1))
+        frame = problem.data.core(sizes, problem.ties, rng, guess)
         own = problem.on(frame.tensor)
     factors = random_factors(own.shape, rank * starts, rng, own.data.prototype)
     factors = [f if c is FREE else abs(f) for f, c in zip(factors, own.constraints, strict=True)]
