@@ -35,7 +35,7 @@ way to it counts. A bias of the whole way then stays within a factor 3 of the es
 _CORRELATED = 1.5
 """Where solves are costly, blocks count only if they pull on the fit this many times as hard as entries."""
 _QUICK_WORK = 1e9
-_TOLERANCE, _MAX_STEPS = 1e-3, 500
+_TOLERANCE, _MAX_STEPS = 2e-3, 500
 
 
 class Spread(NamedTuple):

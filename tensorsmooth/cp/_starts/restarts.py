@@ -99,10 +99,10 @@ def race(
         sweeper.anneal(_FIRST_RIDGE * own.data.coverage, budget)
     losses = sweeper.run(sweeps, budget, momentum=0.95, tolerance=1e-4, enough=1e-12, patience=8)
     columns = (start * rank + np.arange(rank) for start in np.argsort(losses))
-    best, *rivals = (
-        frame.lifted(normalised([take(f, own) for f in sweeper.scaled_factors], problem.ties))
-        for own in columns
-    )
+    models = [normalised([take(f, each) for f in sweeper.scaled_factors], problem.ties) for each in columns]
+    if starts > 1 and 4 * math.prod(own.shape) <= math.prod(problem.shape):  # steps on the core are cheaper
+        models[0] = refine(own, models[0], budget, max_steps=30).model
+    best, *rivals = map(frame.lifted, models)
     name = f"the best of {starts} random starts" if rivals else "a random start"
     return Start(name, best, rivals=tuple(rivals))
 
