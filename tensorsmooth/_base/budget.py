@@ -18,10 +18,16 @@ class Budget:
     advance: Callable[..., None]
     is_brief: bool = False
     """Whether every loop is cut short, by a count and not by the clock, so that the result is repeatable."""
+    is_shown: bool | None = False
+    """The caller's `progress`, for work that has a bar of its own."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
 
     @property
     def expired(self) -> bool:
-        return time.monotonic() >= self.deadline
+        return self.seconds_left <= 0
 
     def steps(self, count: int, note: str) -> Iterator[int]:
         """Count up to `count` while there is time. The first step always runs, so that there is a result."""
@@ -40,4 +46,4 @@ def budgeted(
         math.inf if max_seconds is None else as_nonnegative(max_seconds, "max_seconds", allow_zero=False)
     )
     with progress_bar(description, None, progress) as advance:
-        yield Budget(time.monotonic() + seconds, advance, brief)
+        yield Budget(time.monotonic() + seconds, advance, brief, progress)

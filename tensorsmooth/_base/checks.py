@@ -8,7 +8,7 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, is_complex, namespace, to_host
+from tensorsmooth._base.arrays import Array, is_complex, is_dask, namespace, to_host
 
 
 def as_floating(values: Any, name: str) -> Array:
@@ -19,6 +19,9 @@ def as_floating(values: Any, name: str) -> Array:
         if str(values.layout) != "torch.strided":
             raise TypeError(f"{name} is a sparse tensor; convert it with to_dense()")
         values = values.detach()
+    if is_dask(values) and isinstance(values._meta, np.ma.MaskedArray):
+        empty = _as_floating_numpy(np.empty((0,) * values.ndim, values.dtype), name)
+        return values.map_blocks(_as_floating_numpy, name, meta=empty)
     xp = namespace(values)
     if values.dtype in (xp.float32, xp.float64, xp.complex64, xp.complex128):
         return values

@@ -15,6 +15,7 @@ _FLAGS = {
     "covariance_type": "--covariance",
     "max_components": "--max-components",
     "max_iter": "--max-iterations",
+    "max_seconds": "--max-seconds",
     "n_components": "--components",
     "order": "--order",
     "variance": "--variance",
@@ -46,9 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--covariance",
-        choices=["spherical", "diag", "tied", "full"],
-        default="spherical",
-        help="default: spherical",
+        choices=["auto", "spherical", "diag", "tied", "full"],
+        default="auto",
+        help="default: auto, which chooses by BIC",
     )
     add("--variance", type=float, help="the components' variance, if known")
     add("--order", type=int, help="the order of the moment (default: the least that reaches K)")
@@ -60,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--max-components", type=int, default=50, metavar="K", help="the most that auto tries (default: 50)")
     add("--max-iterations", type=int, default=1000, metavar="N", help="the most steps of EM (default: 1000)")
+    add("--max-seconds", type=float, metavar="S", help="stop after this long with the best fit so far")
     add("--seed", type=int, default=0, help="default: 0")
     add_plot_option(parser, "the mixture over its samples")
 
@@ -80,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         refine=not arguments.no_refine,
         max_iter=arguments.max_iterations,
         max_components=arguments.max_components,
+        max_seconds=arguments.max_seconds,
         random_state=as_count(arguments.seed, "--seed", minimum=0),
     ).fit(table.values)
     if arguments.labels is not None:
@@ -90,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
         "components": mixture.n_components_,
         "samples": len(table.values),
         "columns": table.columns,
-        "covariance_type": arguments.covariance,
+        "covariance_type": mixture.covariance_type_,
         "weights": mixture.weights_,
         "means": mixture.means_,
         "covariances": mixture.covariances_,

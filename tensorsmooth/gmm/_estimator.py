@@ -4,6 +4,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +14,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tensorsmooth._base.arrays import Array, is_dask, to_host
+from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
 from tensorsmooth._base.linalg import invert_lower
 from tensorsmooth._base.random import generator, solver_generator
-from tensorsmooth.gmm._em.driver import relative_densities, step_all
+from tensorsmooth.gmm._em.expect import relative_densities, step_all
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Mixture
-from tensorsmooth.gmm._em.fit import Settings, fit_by_moments, fit_from, fit_mixture
+from tensorsmooth.gmm._em.fit import Settings, fit_by_moments, fit_mixture
 from tensorsmooth.gmm._em.given import GivenStart, as_given_start
+from tensorsmooth.gmm._em.recording import Blur
 from tensorsmooth.gmm._moments.plan import as_order
-from tensorsmooth.gmm._moments.recover import as_variance
+from tensorsmooth.gmm._moments.recover import as_variance, require_moment_type
 from tensorsmooth.gmm._passes import map_chunks
 from tensorsmooth.gmm._samples import NOT_FINITE, as_rows, as_samples
 
@@ -38,19 +41,21 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
     ----------
     n_components : int or "auto"
         "auto" takes the number of least BIC, up to `max_components`.
-    covariance_type : {"spherical", "diag", "tied", "full"}
+    covariance_type : {"auto", "spherical", "diag", "tied", "full"}
+        "auto" takes the type of least BIC. It means "spherical" with a `variance`, or with ``refine=False``.
     variance : float, "shared" or None
         As in `from_moments`. Spherical EM holds a known variance fixed.
     order : int, optional
         The order of the moment, as in `from_moments`.
     refine : bool
-        False gives the estimate of `from_moments` on all rows, and an error beyond its reach.
+        False gives the estimate of `from_moments` on all rows, which is spherical or diagonal.
     tol : float, optional
         EM stops when it expects to gain less than this in mean log-likelihood. By default 1e-6, and
         less where components overlap; but with few rows per parameter, up to 0.01, since further steps
         would only fit noise.
     reg_covar : float, optional
-        Added to every variance. By default a millionth of each column's squared local scale.
+        Added to every variance. By default each value is instead spread over the step in which its column
+        was recorded, so that no component collapses onto repeated values.
     max_iter : int
         The most steps of the final EM.
     n_init : int, optional
@@ -62,6 +67,10 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         The last two need `means_init`.
     warm_start : bool
         Start from the previous fit, if there is one, in the same way.
+    max_seconds : float, optional
+        Return the best fit so far after about this long, marked as not converged.
+    progress : bool, optional
+        Show a progress bar. By default, only on long runs in a terminal or a notebook.
     random_state : seed, Generator or RandomState
 
     Attributes
@@ -71,8 +80,10 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
     converged_, n_iter_, lower_bound_, lower_bounds_
         Of the final EM.
     n_components_ : int
+    covariance_type_ : str
+        The type that was fitted, which gives `covariances_` its shape.
     start_ : str
-        The start that won: "moments", "k-means++", "given", or "splitting" under ``n_components="auto"``.
+        The start that won: "moments", "k-means++", "splitting", "another type" or "given".
     n_repairs_ : int
         How many rounds of splitting and merging improved that start.
 
@@ -89,7 +100,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         self,
         n_components: int | str = 1,
         *,
-        covariance_type: str = "spherical",
+        covariance_type: str = "auto",
         variance: float | str | None = None,
         order: int | None = None,
         refine: bool = True,
@@ -102,6 +113,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         weights_init: Any = None,
         precisions_init: Any = None,
         warm_start: bool = False,
+        max_seconds: float | None = None,
+        progress: bool | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -118,18 +131,28 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         self.weights_init = weights_init
         self.precisions_init = precisions_init
         self.warm_start = warm_start
+        self.max_seconds = max_seconds
+        self.progress = progress
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the mixture to the rows of `X`. Whole-number weights act as repeated rows."""
-        settings, rng = self._settings(), solver_generator(self._generator())
-        samples = as_samples(self._rows(X, reset=True), sample_weight)
-        if start := self._given_start(settings, samples.dimension):
-            outcome = fit_from(start, samples, settings, rng)
-        else:
-            outcome = (fit_mixture if self.refine else fit_by_moments)(samples, settings, rng)
-        self._family = outcome.family
-        self._store(outcome.mixture, sort=not start)
+        """Fit the mixture to the rows of `X`. Whole-number weights act as repeated rows.
+
+        If it fails, the estimator stays as it was.
+        """
+        before = dict(vars(self))
+        try:
+            rng = solver_generator(self._generator())
+            samples = as_samples(self._rows(X, reset=True), sample_weight)
+            settings = self._settings(samples.dimension)
+            with budgeted("mixture", self.max_seconds, self.progress) as budget:
+                outcome = (fit_mixture if self.refine else fit_by_moments)(samples, settings, rng, budget)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        # The fitted mixture is judged as plain Gaussians, so that its attributes say all there is.
+        self._family = replace(outcome.family, blur=Blur.none(samples.dimension))
+        self._store(outcome.mixture, sort=not settings.start)
         self.lower_bounds_, self.lower_bound_ = outcome.history, outcome.history[-1]
         self.converged_, self.n_iter_ = outcome.problem is None, len(outcome.history) if self.refine else 0
         self.start_, self.n_repairs_ = outcome.start, outcome.repairs
@@ -177,7 +200,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         check_is_fitted(self)
         rng = self._generator()
         counts = rng.multinomial(as_count(n_samples, "n_samples"), self.weights_)
-        if self.covariance_type in ("tied", "full"):
+        if self.covariance_type_ in ("tied", "full"):
             roots = np.broadcast_to(
                 np.linalg.cholesky(self.covariances_), (*self.means_.shape, self.n_features_in_)
             )
@@ -191,44 +214,52 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         labels = np.repeat(np.arange(len(counts)), counts)
         return self.means_[labels] + np.concatenate(noise), labels
 
-    def _settings(self) -> Settings:
-        require_choice(self.covariance_type, "covariance_type", FAMILIES)
+    def _settings(self, dimension: int) -> Settings:
+        require_choice(self.covariance_type, "covariance_type", ["auto", *FAMILIES])
         if not isinstance(self.refine, bool | np.bool_):
             raise TypeError(f"refine is {self.refine!r}; give True or False")
         if isinstance(self.n_components, str) and self.n_components != "auto":
             raise ValueError(
                 f"n_components is {self.n_components!r}; give a whole number of at least 1, or 'auto'"
             )
+        components = (
+            None if isinstance(self.n_components, str) else as_count(self.n_components, "n_components")
+        )
+        start = self._given_start(components, dimension)
+        covariance_type = start.covariance_type if start else self.covariance_type
+        if covariance_type == "auto" and (self.variance is not None or not self.refine):
+            covariance_type = "spherical"
+        if not self.refine:
+            require_moment_type(covariance_type, "refine=True")
         return Settings(
-            components=None
-            if isinstance(self.n_components, str)
-            else as_count(self.n_components, "n_components"),
+            components=components,
             most_components=as_count(self.max_components, "max_components"),
-            covariance_type=self.covariance_type,
+            covariance_type=covariance_type,
             variance=as_variance(self.variance),
             order=None if self.order is None else as_order(self.order),
             floor=None if self.reg_covar is None else as_nonnegative(self.reg_covar, "reg_covar"),
             tolerance=None if self.tol is None else as_nonnegative(self.tol, "tol"),
             most_steps=as_count(self.max_iter, "max_iter"),
             fresh_starts=None if self.n_init is None else as_count(self.n_init, "n_init") - 1,
+            start=start,
         )
 
-    def _given_start(self, settings: Settings, dimension: int) -> GivenStart | None:
+    def _given_start(self, components: int | None, dimension: int) -> GivenStart | None:
         given = self.weights_init, self.means_init, self.precisions_init
         if not self.warm_start and all(part is None for part in given):
             return None
-        if settings.components is None or not self.refine:
+        if components is None or not self.refine:
             raise ValueError(
                 "means_init and warm_start start EM; give refine=True and a number of components"
             )
-        shape = settings.components, dimension
+        shape = components, dimension
         if self.warm_start and hasattr(self, "means_"):
-            if self.means_.shape != shape or type(self._family) is not FAMILIES[self.covariance_type]:
+            if self.means_.shape != shape or self.covariance_type not in ("auto", self.covariance_type_):
                 raise ValueError(
                     "warm_start needs the n_components, covariance_type and columns of the previous fit; "
                     "restore them, or set warm_start=False"
                 )
-            return GivenStart(self.weights_, self.means_, self.covariances_)
+            return GivenStart(self.weights_, self.means_, self.covariances_, self.covariance_type_)
         return as_given_start(*given, shape, self.covariance_type)
 
     def _generator(self) -> np.random.Generator:
@@ -247,11 +278,11 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
 
     def _store(self, mixture: Mixture, *, sort: bool) -> None:
         ranking = np.lexsort(mixture.means.T[::-1]) if sort else np.arange(len(mixture.means))
-        self.n_components_ = len(ranking)
+        self.n_components_, self.covariance_type_ = len(ranking), self._family.name
         self.weights_ = mixture.weights[ranking] / mixture.weights.sum()
-        self.means_ = mixture.means[ranking] + self._family.centre
-        self.covariances_ = mixture.covariances[0 if self.covariance_type == "tied" else ranking]
-        if self.covariance_type in ("tied", "full"):
+        self.means_ = mixture.means[ranking]
+        self.covariances_ = mixture.covariances[0 if self.covariance_type_ == "tied" else ranking]
+        if self.covariance_type_ in ("tied", "full"):
             self.precisions_cholesky_ = invert_lower(np.linalg.cholesky(self.covariances_)).mT
             self.precisions_ = self.precisions_cholesky_ @ self.precisions_cholesky_.mT
         else:
@@ -259,9 +290,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
 
     def _coefficients(self) -> np.ndarray:
         check_is_fitted(self)
-        return self._family.coefficients(
-            Mixture(self.weights_, self.means_ - self._family.centre, self.covariances_)
-        )
+        covariances = self.covariances_[None] if self.covariance_type_ == "tied" else self.covariances_
+        return self._family.coefficients(Mixture(self.weights_, self.means_, covariances))
 
     def _score_and_count(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         coefficients, samples = self._coefficients(), as_samples(self._rows(X, reset=False), sample_weight)

@@ -12,7 +12,7 @@ from tensorsmooth._base.checks import as_real
 from tensorsmooth.gmm._passes import Statistic, map_chunks, sum_chunks, sum_in_threads, sum_tasks
 
 NOT_FINITE = (
-    "samples holds NaN or infinite entries, or entries whose powers overflow; "
+    "samples holds NaN, masked or infinite entries, or entries whose powers overflow; "
     "remove those rows, or rescale the samples"
 )
 

@@ -81,10 +81,10 @@ def _parameters(model: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             model.weights_,
             model.means_,
             model.covariances_,
-            model.covariance_type,
+            getattr(model, "covariance_type_", model.covariance_type),
         )
     elif hasattr(model, "variances"):
-        weights, means, covariances, kind = model.weights, model.means, model.variances, "spherical"
+        weights, means, covariances, kind = model.weights, model.means, model.variances, model.covariance_type
     else:
         raise TypeError(
             f"model is a {type(model).__name__} with no fitted covariances; "

@@ -1,73 +1,66 @@
-"""Expectation-maximisation: one step, and steps accelerated until the likelihood stops rising."""
+"""The one EM: a stack of starts side by side, each accelerated until its likelihood stops rising.
 
-import functools
+The acceleration is L-BFGS with the EM step as its preconditioner (Jamshidian and Jennrich, JRSS B 59, 1997).
+"""
+
 import itertools
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tensorsmooth.gmm._em.families import Family, Features
-from tensorsmooth.gmm._samples import Samples
+from tensorsmooth._base.budget import Budget
+from tensorsmooth.gmm._em.families import Family
 
 EStep: TypeAlias = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""Maps a mixture's coefficients to the statistics that they give, and the mean log-likelihood."""
+"""Maps a stack of mixtures' coefficients to the statistics that they give, and their mean log-likelihoods."""
 
-LEAST_EXPONENT = -200.0
-"""Smaller responsibilities are raised to this: they count for nothing, and subnormal numbers are slow."""
 _REMEMBERED_STEPS = 10
 _LEAST_DAMPING = 0.02
 _CAUTION = 10
 _STALL_STEPS = 20
 _MOST_SLOWNESS = 5
+_HORIZON = 15
+"""A start is given up when this many times its promised gain would still leave it behind."""
 
 
-class Fit(NamedTuple):
+@dataclass(frozen=True)
+class Goal:
+    """When to stop, in mean log-likelihood.
+
+    Where components overlap, plain EM creeps, and its small gains look like convergence. So the further
+    L-BFGS outruns EM, the more `tolerance` is tightened, though never below `negligible`.
+    """
+
+    tolerance: float
+    negligible: float
+    most_steps: int
+    is_rough: bool = False
+    """Whether to believe the first small promise of a gain, which will do for comparing starts."""
+    to_beat: float = -math.inf
+
+
+class Runs(NamedTuple):
     statistics: np.ndarray
-    history: list[float]
-    """The mean log-likelihood at each accepted step."""
+    history: np.ndarray
+    """Each start's mean log-likelihood after each step, one row per step."""
     converged: bool
 
 
-def relative_densities(
-    features: Features, coefficients: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each component's weighted density over the row's largest, their sum, and the row's log-likelihood."""
-    densities = features.combine(coefficients)
-    peaks = densities.max(axis=-2, keepdims=True)
-    densities -= peaks
-    np.exp(np.maximum(densities, LEAST_EXPONENT, out=densities), out=densities)
-    sums = densities.sum(axis=-2, keepdims=True)
-    return densities, sums, (np.log(sums) + peaks)[..., 0, :]
+class _Point(NamedTuple):
+    """Statistics, with what one EM step says of them. Each field has one entry per start."""
 
-
-def expect(
-    features: Features, weights: np.ndarray, coefficients: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The E step: the statistics of weighted rows, and each row's log-likelihood."""
-    densities, sums, likelihoods = relative_densities(features, coefficients)
-    densities *= weights / sums
-    return features.collect(densities), likelihoods
-
-
-def expect_all(
-    samples: Samples, family: Family, coefficients: np.ndarray, alarm: float
-) -> tuple[np.ndarray, ...]:
-    """An E step in one pass, which also gives the share of rows whose log-likelihood is below `alarm`."""
-    means = samples.average(functools.partial(_chunk_statistics, family, coefficients, alarm), family.width)
-    return means[2:].reshape(coefficients.shape), means[0], means[1]
-
-
-def step_all(samples: Samples, family: Family, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    statistics, likelihood, _ = expect_all(samples, family, coefficients, -np.inf)
-    return statistics, likelihood
-
-
-def _chunk_statistics(
-    family: Family, coefficients: np.ndarray, alarm: float, rows: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    statistics, likelihoods = expect(family.features(rows), weights, coefficients)
-    return np.concatenate([[likelihoods @ weights, weights[likelihoods < alarm].sum()], statistics.ravel()])
+    statistics: np.ndarray
+    likelihood: np.ndarray
+    image: np.ndarray
+    coefficients: np.ndarray
+    """Those of the image."""
+    gradient: np.ndarray
+    """The step's change in the coefficients: to first order, the likelihood's gradient in the statistics."""
+    move: np.ndarray
+    """The EM step, which is the gradient preconditioned by the Fisher information."""
 
 
 def noise_gain(parameters: int, count: float) -> float:
@@ -75,71 +68,54 @@ def noise_gain(parameters: int, count: float) -> float:
     return min(0.03 * (parameters / count) ** 2, 0.01)
 
 
-class _Point(NamedTuple):
-    """Statistics, with what one EM step says of them."""
-
-    statistics: np.ndarray
-    likelihood: float
-    image: np.ndarray
-    gradient: np.ndarray
-    """The step's change in the coefficients: to first order, the likelihood's gradient in the statistics."""
-
-    @property
-    def move(self) -> np.ndarray:
-        """The EM step, which is the gradient preconditioned by the Fisher information."""
-        return self.image - self.statistics
-
-
-def converge(
-    step: EStep,
-    family: Family,
-    statistics: np.ndarray,
-    *,
-    tolerance: float,
-    negligible: float,
-    most_steps: int,
-) -> Fit:
-    """L-BFGS with the EM step as its preconditioner, until the gain to come is below `tolerance`.
-
-    Where components overlap, plain EM creeps, and its small gains look like convergence. So the
-    further L-BFGS outruns EM, the more `tolerance` is tightened, though never below `negligible`.
-    """
+def run_em(step: EStep, family: Family, starts: np.ndarray, goal: Goal, budget: Budget) -> Runs:
+    """Each start runs until it settles, or falls hopelessly behind the others."""
 
     def visit(statistics: np.ndarray, coefficients: np.ndarray) -> _Point:
         image, likelihood = step(coefficients)
-        return _Point(statistics, float(likelihood), image, family.maximise(image) - coefficients)
+        after = family.maximise(image)
+        return _Point(statistics, likelihood, image, after, after - coefficients, image - statistics)
 
-    path = [visit(statistics, family.maximise(statistics))]
-    history, promises, damping = [path[0].likelihood], {}, 1.0
-    slowness, coarse = 1.0, max(tolerance, negligible)
-    for _ in range(most_steps - 1):
+    path, coarse = [visit(starts, family.maximise(starts))], max(goal.tolerance, goal.negligible)
+    results, history, running = path[0].image.copy(), [path[0].likelihood], np.arange(len(starts))
+    before, slowness, damping = np.full(len(starts), np.nan), np.ones(len(starts)), 1.0
+    for _ in budget.steps(goal.most_steps - 1, "EM"):
         here, direction = path[-1], _ascent(path)
-        promises[len(history)] = abs(np.vdot(direction, here.gradient))
-        slowness = max(slowness, promises[len(history)] / (abs(np.vdot(here.move, here.gradient)) or np.inf))
-        fine = max(tolerance / min(slowness, _MOST_SLOWNESS) ** 4, negligible)
-        stalled = len(history) > _STALL_STEPS and history[-1] - history[-_STALL_STEPS] < coarse
-        if stalled or _has_settled(list(promises.values()), fine):
-            return Fit(here.image, history, True)
-        damping, *target = _within_bounds(family, here, direction - here.move, damping)
+        promise = np.abs(_dot(direction, here.gradient))
+        slowness = np.maximum(slowness, promise / (np.abs(_dot(here.move, here.gradient)) + 1e-300))
+        fine = np.maximum(goal.tolerance / np.minimum(slowness, _MOST_SLOWNESS) ** 4, goal.negligible)
+        goes_on = promise > fine if goal.is_rough else ~_has_settled(promise, before, fine)
+        goes_on &= here.likelihood + _HORIZON * promise >= max(goal.to_beat, history[-1].max())
+        if len(history) > _STALL_STEPS:
+            goes_on &= here.likelihood - history[-_STALL_STEPS][running] >= coarse
+        if not goes_on.any():
+            return Runs(results, np.array(history), True)
+        if not goes_on.all():
+            path = [_Point(*(field[goes_on] for field in point)) for point in path]
+            running, direction, promise, slowness = (
+                a[goes_on] for a in (running, direction, promise, slowness)
+            )
+        here = path[-1]
+        damping, *target = _within_bounds(family, here, direction - here.move, damping * (len(path) > 1))
         there = visit(*target)
-        if damping and len(path) > 1 and there.likelihood < here.likelihood - coarse:
-            damping = _reduced(damping)
-        else:
-            path = [*path[-_REMEMBERED_STEPS:], there] if damping else [here, there]
-            damping = min(4 * damping, 1.0) or 1.0
-            history.append(there.likelihood)
-    return Fit(path[-1].image, history, False)
+        if damping and np.any(there.likelihood < here.likelihood - coarse):
+            damping, before = _reduced(damping), np.full(len(running), np.nan)
+            continue
+        path = [*path[-_REMEMBERED_STEPS:], there] if damping else [here, there]
+        damping, before = min(4 * damping, 1.0) or 1.0, promise
+        history.append(history[-1].copy())
+        results[running], history[-1][running] = there.image, there.likelihood
+    return Runs(results, np.array(history), False)
 
 
-def _has_settled(promises: list[float], tolerance: float) -> bool:
+def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("skf,skf->s", left, right)
+
+
+def _has_settled(promise: np.ndarray, before: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
     """A slow direction can hide behind a fast one, so the promised gain must be well below, and falling."""
-    if promises[-1] <= tolerance / _CAUTION**4:
-        return True
-    return (
-        len(promises) > 2
-        and promises[-1] < min(tolerance / _CAUTION, promises[-2])
-        and promises[-2] < _CAUTION * tolerance
-    )
+    is_falling = (promise < np.minimum(tolerance / _CAUTION, before)) & (before < _CAUTION * tolerance)
+    return is_falling | (promise <= tolerance / _CAUTION**4)
 
 
 def _ascent(path: list[_Point]) -> np.ndarray:
@@ -147,16 +123,16 @@ def _ascent(path: list[_Point]) -> np.ndarray:
     gradient, direction, pairs = path[-1].gradient, path[-1].move, []
     for later, earlier in itertools.pairwise(reversed(path)):
         shift, fall = later.statistics - earlier.statistics, earlier.gradient - later.gradient
-        curvature = np.vdot(shift, fall)
-        if curvature > 0:
-            share = np.vdot(shift, gradient) / curvature
-            gradient, direction = gradient - share * fall, direction - share * (earlier.move - later.move)
-            pairs.append((shift, fall, curvature, share))
-        elif later is path[-1]:
-            return direction + 2 * shift
-    for shift, fall, curvature, share in reversed(pairs):
-        direction = direction + shift * (share - np.vdot(fall, direction) / curvature)
-    return direction
+        curvature = _dot(shift, fall)
+        inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 1e-300)
+        share = (inverse * _dot(shift, gradient))[:, None, None]
+        gradient, direction = gradient - share * fall, direction - share * (earlier.move - later.move)
+        pairs.append((shift, fall, inverse, share))
+    for shift, fall, inverse, share in reversed(pairs):
+        direction = direction + shift * (share - (inverse * _dot(fall, direction))[:, None, None])
+    if not pairs or pairs[0][2].all():
+        return direction
+    return np.where(pairs[0][2][:, None, None] > 0, direction, path[-1].move + 2 * pairs[0][0])
 
 
 def _within_bounds(
@@ -170,7 +146,7 @@ def _within_bounds(
                 return damping, statistics, family.maximise(statistics)
         except (FloatingPointError, np.linalg.LinAlgError):  # a negative weight or variance
             damping = _reduced(damping)
-    return 0.0, here.image, family.maximise(here.image)
+    return 0.0, here.image, here.coefficients
 
 
 def _reduced(damping: float) -> float:

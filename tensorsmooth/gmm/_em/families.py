@@ -3,20 +3,29 @@
 A component's log-density is linear in the features φ(x) = (1, x, some products of x), and its
 *statistics* Σ r φ(x), over responsibilities r, determine it. Statistics have shape (..., k, features);
 leading axes hold mixtures that are fitted side by side. Merging two components adds their statistics.
+
+A variance is a difference of squares, which rounding destroys far from the origin. So each row is measured
+from an *anchor* near it. Most data needs only one.
 """
 
-import functools
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from tensorsmooth.gmm._em.features import ByAnchor, Features, Formed, ImpliedProducts, pair_tables
+from tensorsmooth.gmm._em.recording import Blur
 from tensorsmooth.gmm._moments.monomials import columns_of, monomials
-from tensorsmooth.multilinear.packed import dense_positions, multiplicities, packed_positions, packed_size
+from tensorsmooth.multilinear.packed import multi_indices, packed_size
 
 _ROUNDING = 1e-13
-"""A variance is a difference of squares, and means nothing below this share of them."""
+"""A variance means nothing below this share of the squares that it is a difference of."""
+_FAR = 3e4
+"""A component this many deviations from its anchor has a variance that rounding changes by 1e-4."""
+_REACH = 100.0
+"""An anchor takes the rows within this many deviations of the component that it was set for."""
 _WIDEST_PRODUCTS = 48
 _PRODUCTS_PER_COMPONENT = 8
 
@@ -27,82 +36,47 @@ class Mixture(NamedTuple):
     covariances: np.ndarray
 
 
-class Features:
-    """The features of some rows, one column per row."""
-
-    def __init__(self, columns: np.ndarray) -> None:
-        self.columns = columns
-
-    def select(self, rows: np.ndarray | slice) -> "Features":
-        return type(self)(self.columns[:, rows])
-
-    def combine(self, coefficients: np.ndarray) -> np.ndarray:
-        """c · φ(x), for every vector c of coefficients and every row x."""
-        flat = coefficients.reshape(-1, coefficients.shape[-1]) @ self.columns
-        return flat.reshape(*coefficients.shape[:-1], -1)
-
-    def collect(self, shares: np.ndarray) -> np.ndarray:
-        """Σ r φ(x) over the rows x, for every vector r of shares."""
-        return (self.columns @ shares.reshape(-1, shares.shape[-1]).T).T.reshape(*shares.shape[:-1], -1)
-
-
-class _ImpliedProducts(Features):
-    """All products of the columns' entries, where forming them would cost more than it saves."""
-
-    def combine(self, coefficients: np.ndarray) -> np.ndarray:
-        size = len(self.columns)
-        positions, _, counts = _pair_tables(size)
-        forms = (coefficients / counts)[..., positions].reshape(-1, size, size)
-        values = [np.einsum("in,in->n", form @ self.columns, self.columns) for form in forms]
-        return np.reshape(values, (*coefficients.shape[:-1], -1))
-
-    def collect(self, shares: np.ndarray) -> np.ndarray:
-        upper = _pair_tables(len(self.columns))[1]
-        roots = (self.columns * np.sqrt(share) for share in shares.reshape(-1, shares.shape[-1]))
-        return np.reshape([(root @ root.T).ravel()[upper] for root in roots], (*shares.shape[:-1], -1))
-
-
-@functools.lru_cache(maxsize=8)
-def _pair_tables(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return packed_positions(size, 2).reshape(size, size), dense_positions(size, 2), multiplicities(size, 2)
-
-
 @dataclass(frozen=True, eq=False)
-class Family:
-    """Mixtures of one covariance type, in coordinates with their origin at `centre`."""
+class Family(ABC):
+    """Mixtures of one covariance type."""
 
-    centre: np.ndarray
-    floor: np.ndarray
-    """Added to the variance of each coordinate."""
+    name: ClassVar[str]
+    anchors: np.ndarray
+    reaches: np.ndarray
+    """A row belongs to the last anchor that reaches it in every column. The first reaches all."""
+    blur: Blur
+    floor: float
+    """Added to every variance in the M step alone, as scikit-learn's `reg_covar` is."""
     components: int
     """About how many components will be evaluated on the same features."""
     known_variance: float | None = None
 
-    def features(self, rows: np.ndarray) -> Features:
-        raise NotImplementedError
+    @abstractmethod
+    def _features(self, rows: np.ndarray, anchor: np.ndarray, blur: np.ndarray) -> Features:
+        """Those of rows that share an anchor."""
 
-    def estimate(self, statistics: np.ndarray) -> Mixture:
-        """The M step."""
-        raise NotImplementedError
+    @abstractmethod
+    def _products(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """The symmetric bilinear form that gives the products in φ(x) for x and x."""
 
-    def coefficients(self, mixture: Mixture) -> np.ndarray:
-        """For each component, the c with log(weight · density) = c · φ(x)."""
-        raise NotImplementedError
+    @abstractmethod
+    def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
+        """From the means of x and of its products."""
 
-    def log_volumes(self, covariances: np.ndarray) -> np.ndarray:
-        """Half the log-determinant of each covariance."""
-        raise NotImplementedError
+    @abstractmethod
+    def _natural(self, covariances: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For means of shape (..., k, anchors, d): the coefficients of x and of its products, and ½ log det."""
 
-    def covariance_parameters(self, components: int) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def variances(self, covariances: np.ndarray) -> np.ndarray:
+        """The diagonals, in a shape that broadcasts to that of the means."""
 
-    def spheres(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """The covariances nearest to those of spherical components."""
-        raise NotImplementedError
+    @abstractmethod
+    def covariance_parameters(self, components: int) -> int: ...
 
     @property
     def dimension(self) -> int:
-        return len(self.centre)
+        return self.anchors.shape[1]
 
     @property
     def width(self) -> int:
@@ -114,94 +88,136 @@ class Family:
         """How many rows a component needs for a covariance of its own."""
         return 2
 
-    def maximise(self, statistics: np.ndarray) -> np.ndarray:
-        """The M step, as coefficients."""
-        return self.coefficients(self.estimate(statistics))
+    def parameters(self, components: int) -> int:
+        return components * (self.dimension + 1) - 1 + self.covariance_parameters(components)
+
+    def of_type(self, name: str) -> "Family":
+        return FAMILIES[name](**vars(self))
 
     def untied(self) -> "Family":
         """The family with the same statistics in which a component can change without the others."""
         return self
 
-    def parameters(self, components: int) -> int:
-        return components * (self.dimension + 1) - 1 + self.covariance_parameters(components)
+    def features(self, rows: np.ndarray) -> Features:
+        if len(self.anchors) == 1:
+            return self._features(rows, self.anchors[0], self.blur.of(rows))
+        owners = self._owners(rows)
+        own = {anchor: rows[owners == anchor] for anchor in np.unique(owners)}
+        blocks = {at: self._features(each, self.anchors[at], self.blur.of(each)) for at, each in own.items()}
+        return ByAnchor(owners, blocks, len(self.anchors))
 
-    def _join(
-        self, mixture: Mixture, linear: np.ndarray, quadratic: np.ndarray, volumes: np.ndarray
-    ) -> np.ndarray:
-        height = np.log(mixture.weights) - volumes - self.dimension * math.log(2 * math.pi) / 2
-        constant = height - np.vecdot(mixture.means, linear) / 2
-        return np.concatenate([constant[..., None], linear, quadratic], axis=-1)
+    def weights(self, statistics: np.ndarray) -> np.ndarray:
+        return statistics[..., :: statistics.shape[-1] // len(self.anchors)].sum(axis=-1)
 
-    def _divide(self, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each component's weight, mean and mean products."""
-        averages = statistics / statistics[..., :1]
-        return statistics[..., 0], averages[..., 1 : self.dimension + 1], averages[..., self.dimension + 1 :]
+    def estimate(self, statistics: np.ndarray) -> Mixture:
+        """The M step."""
+        origins, statistics = self._pooled(statistics)
+        weights, averages = statistics[..., 0], statistics / statistics[..., :1]
+        means, products = averages[..., 1 : self.dimension + 1], averages[..., self.dimension + 1 :]
+        return Mixture(weights, origins + means, self._covariances(weights, means, products))
 
-    def _centred(self, rows: np.ndarray, extra: int) -> tuple[np.ndarray, np.ndarray]:
+    def coefficients(self, mixture: Mixture) -> np.ndarray:
+        """For each component, the c with log(weight · density) = c · φ(x)."""
+        means, size = mixture.means[..., None, :] - self.anchors, self.dimension
+        linear, quadratic, volumes = self._natural(mixture.covariances, means)
+        heights = np.log(mixture.weights) - volumes - size * math.log(2 * math.pi) / 2
+        blocks = np.empty((*means.shape[:-1], 1 + size + quadratic.shape[-1]))
+        blocks[..., 0] = heights[..., None] - np.vecdot(means, linear) / 2
+        blocks[..., 1 : size + 1], blocks[..., size + 1 :] = linear, quadratic[..., None, :]
+        return blocks.reshape(*heights.shape, -1)
+
+    def maximise(self, statistics: np.ndarray) -> np.ndarray:
+        """The M step, as coefficients."""
+        return self.coefficients(self.estimate(statistics))
+
+    def anchored(self, mixture: Mixture) -> "Family":
+        """With one more anchor for each component that is too far from its own; itself if none is."""
+        family, variances = self, np.broadcast_to(self.variances(mixture.covariances), mixture.means.shape)
+        for component in np.argsort(-variances.sum(axis=1)):  # narrow ones come last, and so prevail
+            mean, deviations = mixture.means[component, None], np.sqrt(variances[component, None])
+            if np.any(np.abs(mean - family.anchors[family._owners(mean)]) > _FAR * deviations):
+                anchors, reaches = np.r_[family.anchors, mean], np.r_[family.reaches, _REACH * deviations]
+                family = replace(family, anchors=anchors, reaches=reaches)
+        return family
+
+    def _owners(self, rows: np.ndarray) -> np.ndarray:
+        owners = np.zeros(len(rows), dtype=np.intp)
+        for anchor in range(1, len(self.anchors)):
+            owners[(np.abs(rows - self.anchors[anchor]) <= self.reaches[anchor]).all(axis=1)] = anchor
+        return owners
+
+    def _pooled(self, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The anchor that holds most of each component, and all its statistics as measured from there."""
+        if len(self.anchors) == 1:
+            return self.anchors[0], statistics
+        blocks = statistics.reshape(*statistics.shape[:-1], len(self.anchors), -1)
+        weights, sums, products = np.split(blocks, [1, self.dimension + 1], axis=-1)
+        origins = self.anchors[weights[..., 0].argmax(axis=-1)]
+        shifts = self.anchors - origins[..., None, :]
+        products = products + self._products(shifts, 2 * sums + weights * shifts)
+        return origins, np.concatenate([weights, sums + weights * shifts, products], axis=-1).sum(axis=-2)
+
+    def _table(self, rows: np.ndarray, anchor: np.ndarray, extra: int) -> tuple[np.ndarray, np.ndarray]:
         """A table of features with room for `extra` products, and its centred rows."""
         table = np.empty((len(rows), 1 + self.dimension + extra))
         table[:, 0] = 1
-        return table, np.subtract(rows, self.centre, out=table[:, 1 : self.dimension + 1])
+        return table, np.subtract(rows, anchor, out=table[:, 1 : self.dimension + 1])
 
 
 class Spherical(Family):
-    def features(self, rows: np.ndarray) -> Features:
-        table, centred = self._centred(rows, 1)
-        np.einsum("ni,ni->n", centred, centred, out=table[:, -1])
-        return Features(table.T)
+    name = "spherical"
 
-    def estimate(self, statistics: np.ndarray) -> Mixture:
-        weights, means, squares = self._divide(statistics)
+    def _features(self, rows: np.ndarray, anchor: np.ndarray, blur: np.ndarray) -> Features:
+        table, centred = self._table(rows, anchor, 1)
+        np.add(np.einsum("ni,ni->n", centred, centred), blur.sum(axis=1), out=table[:, -1])
+        return Formed(table.T)
+
+    def _products(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.vecdot(left, right)[..., None]
+
+    def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
         if self.known_variance is not None:
-            return Mixture(weights, means, np.full_like(weights, self.known_variance))
-        spread = (
-            squares[..., 0] * (1 + _ROUNDING) - np.vecdot(means, means) + self.floor.sum()
-        ) / self.dimension
-        return Mixture(weights, means, spread)
+            return np.full_like(weights, self.known_variance)
+        return (products[..., 0] * (1 + _ROUNDING) - np.vecdot(means, means)) / self.dimension + self.floor
 
-    def coefficients(self, mixture: Mixture) -> np.ndarray:
-        precisions = 1 / mixture.covariances[..., None]
-        return self._join(
-            mixture, mixture.means * precisions, -precisions / 2, self.log_volumes(mixture.covariances)
-        )
+    def _natural(self, covariances: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
+        precisions = 1 / covariances[..., None]
+        return means * precisions[..., None], precisions / -2, np.log(covariances) * (self.dimension / 2)
 
-    def log_volumes(self, covariances: np.ndarray) -> np.ndarray:
-        return np.log(covariances) * (self.dimension / 2)
+    def variances(self, covariances: np.ndarray) -> np.ndarray:
+        return covariances[..., None]
 
     def covariance_parameters(self, components: int) -> int:
         return components if self.known_variance is None else 0
 
-    def spheres(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        return variances
-
 
 class Diagonal(Family):
-    def features(self, rows: np.ndarray) -> Features:
-        table, centred = self._centred(rows, self.dimension)
-        np.square(centred, out=table[:, self.dimension + 1 :])
-        return Features(table.T)
+    name = "diag"
 
-    def estimate(self, statistics: np.ndarray) -> Mixture:
-        weights, means, squares = self._divide(statistics)
-        return Mixture(weights, means, squares * (1 + _ROUNDING) - means**2 + self.floor)
+    def _features(self, rows: np.ndarray, anchor: np.ndarray, blur: np.ndarray) -> Features:
+        table, centred = self._table(rows, anchor, self.dimension)
+        np.add(np.square(centred), blur, out=table[:, self.dimension + 1 :])
+        return Formed(table.T)
 
-    def coefficients(self, mixture: Mixture) -> np.ndarray:
-        precisions = 1 / mixture.covariances
-        return self._join(
-            mixture, mixture.means * precisions, -precisions / 2, self.log_volumes(mixture.covariances)
-        )
+    def _products(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return left * right
 
-    def log_volumes(self, covariances: np.ndarray) -> np.ndarray:
-        return np.log(covariances).sum(axis=-1) / 2
+    def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
+        return products * (1 + _ROUNDING) - means**2 + self.floor
+
+    def _natural(self, covariances: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
+        return means / covariances[..., None, :], -0.5 / covariances, np.log(covariances).sum(axis=-1) / 2
+
+    def variances(self, covariances: np.ndarray) -> np.ndarray:
+        return covariances
 
     def covariance_parameters(self, components: int) -> int:
         return components * self.dimension
 
-    def spheres(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        return np.outer(variances, np.ones(self.dimension))
-
 
 class Full(Family):
+    name = "full"
+
     @property
     def _forms_products(self) -> bool:
         return self.dimension <= min(_WIDEST_PRODUCTS, _PRODUCTS_PER_COMPONENT * self.components)
@@ -214,60 +230,60 @@ class Full(Family):
     def least_rows(self) -> int:
         return self.dimension + 1
 
-    def features(self, rows: np.ndarray) -> Features:
-        lifted = columns_of(rows - self.centre, lifted=True)
+    def _features(self, rows: np.ndarray, anchor: np.ndarray, blur: np.ndarray) -> Features:
+        lifted = columns_of(rows - anchor, lifted=True)
         if not self._forms_products:
-            return _ImpliedProducts(lifted)
-        return Features(monomials(lifted, 2, np.empty((packed_size(len(lifted), 2), len(rows)))))
+            return ImpliedProducts(lifted, np.broadcast_to(blur, rows.shape).T.copy())
+        columns = monomials(lifted, 2, np.empty((packed_size(len(lifted), 2), len(rows))))
+        columns[pair_tables(len(lifted))[0].diagonal()[1:]] += blur.T
+        return Formed(columns)
 
-    def estimate(self, statistics: np.ndarray) -> Mixture:
-        weights, means, products = self._divide(statistics)
-        covariances = products[..., _pair_tables(self.dimension)[0]]
-        diagonal = np.einsum("...ii->...i", covariances)
+    def _products(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        first, second = multi_indices(self.dimension, 2).T
+        return (left[..., first] * right[..., second] + left[..., second] * right[..., first]) / 2
+
+    def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
+        covariances = products[..., pair_tables(self.dimension)[0]]
+        diagonal = self.variances(covariances)
         diagonal += diagonal * _ROUNDING + self.floor
         covariances -= means[..., :, None] * means[..., None, :]
-        return Mixture(weights, means, covariances)
+        return covariances
 
-    def coefficients(self, mixture: Mixture) -> np.ndarray:
-        _, upper, counts = _pair_tables(self.dimension)
-        volumes, precisions = self.log_volumes(mixture.covariances), np.linalg.inv(mixture.covariances)
+    def _natural(self, covariances: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
+        _, upper, counts = pair_tables(self.dimension)
+        volumes = np.log(self.variances(np.linalg.cholesky(covariances))).sum(axis=-1)
+        precisions = np.linalg.inv(covariances)
         precisions = (precisions + precisions.mT) / 2
-        linear = (precisions @ mixture.means[..., None])[..., 0]
-        quadratic = precisions.reshape(*precisions.shape[:-2], -1)[..., upper] * (counts / -2)
-        return self._join(
-            mixture, linear, np.broadcast_to(quadratic, (*linear.shape[:-1], len(upper))), volumes
-        )
+        return means @ precisions, precisions.reshape(*volumes.shape, -1)[..., upper] * (counts / -2), volumes
 
-    def log_volumes(self, covariances: np.ndarray) -> np.ndarray:
-        return np.log(np.linalg.cholesky(covariances).diagonal(axis1=-2, axis2=-1)).sum(axis=-1)
+    def variances(self, covariances: np.ndarray) -> np.ndarray:
+        return np.einsum("...ii->...i", covariances)
 
     def covariance_parameters(self, components: int) -> int:
         return components * packed_size(self.dimension, 2)
-
-    def spheres(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        return np.multiply.outer(variances, np.eye(self.dimension))
 
 
 class Tied(Full):
     """One full covariance for all components, kept on an axis of length 1."""
 
+    name = "tied"
+
     @property
     def least_rows(self) -> int:
         return 0
 
-    def estimate(self, statistics: np.ndarray) -> Mixture:
-        weights, means, covariances = super().estimate(statistics)
-        shares = weights / weights.sum(axis=-1, keepdims=True)
-        return Mixture(weights, means, np.einsum("...k,...kij->...ij", shares, covariances)[..., None, :, :])
+    def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
+        shares, own = (
+            weights / weights.sum(axis=-1, keepdims=True),
+            super()._covariances(weights, means, products),
+        )
+        return np.einsum("...k,...kij->...ij", shares, own)[..., None, :, :]
 
     def covariance_parameters(self, components: int) -> int:
         return packed_size(self.dimension, 2)
 
-    def spheres(self, weights: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        return super().spheres(weights, (weights @ variances)[None])
-
     def untied(self) -> Family:
-        return Full(self.centre, self.floor, self.components)
+        return self.of_type("full")
 
 
 FAMILIES: dict[str, type[Family]] = {"spherical": Spherical, "diag": Diagonal, "tied": Tied, "full": Full}

@@ -2,21 +2,32 @@
 
 import functools
 import math
-from dataclasses import dataclass
-from typing import NamedTuple, cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.results import plural
-from tensorsmooth.gmm._em.driver import EStep, converge, expect_all, noise_gain, relative_densities, step_all
+from tensorsmooth.gmm._em.covariance import choose_type
+from tensorsmooth.gmm._em.driver import EStep, Goal, noise_gain, run_em
+from tensorsmooth.gmm._em.expect import expect_all, relative_densities, step_all
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Full, Mixture
 from tensorsmooth.gmm._em.given import GivenStart
-from tensorsmooth.gmm._em.search import Leader, best_of, choose_components, repair, resume, search
+from tensorsmooth.gmm._em.recording import Blur, medians_and_blur
+from tensorsmooth.gmm._em.search import (
+    Leader,
+    best_of,
+    choose_components,
+    repair,
+    resume,
+    search,
+    split_start,
+)
 from tensorsmooth.gmm._em.starts import moment_start
-from tensorsmooth.gmm._em.table import Table, centre_and_floor, distinct_rows
-from tensorsmooth.gmm._moments.plan import make_plan
-from tensorsmooth.gmm._moments.recover import recover
+from tensorsmooth.gmm._em.table import Table, distinct_rows
+from tensorsmooth.gmm._moments.recover import estimate_mixture
 from tensorsmooth.gmm._moments.sources import SampleMoments
 from tensorsmooth.gmm._samples import NOT_FINITE, Samples
 
@@ -28,6 +39,7 @@ _MOST_STRANGERS = 1000
 _ALARM_NATS = 10
 _TOLERANCE = 1e-6
 _LEAST_RANGE = 1e-140
+_TIMED_OUT = "the time ran out before the fit was finished; raise max_seconds"
 
 
 @dataclass(frozen=True)
@@ -36,12 +48,15 @@ class Settings:
     """None to choose, up to `most_components`."""
     most_components: int
     covariance_type: str
+    """One of `FAMILIES`, or "auto"."""
     variance: float | str | None
     order: int | None
     floor: float | None
     tolerance: float | None
     most_steps: int
     fresh_starts: int | None
+    start: GivenStart | None
+    """With one, EM runs alone, with no search and no repair."""
 
 
 class Outcome(NamedTuple):
@@ -53,18 +68,19 @@ class Outcome(NamedTuple):
     repairs: int = 0
 
 
-def fit_mixture(samples: Samples, settings: Settings, rng: np.random.Generator) -> Outcome:
-    table, leader = _search_subsets(samples, settings, rng)
-    if not table.is_whole:
-        leader = _meet_all_rows(samples, table, leader, rng)
-    return _finish(samples, table, leader, settings)
-
-
-def fit_from(start: GivenStart, samples: Samples, settings: Settings, rng: np.random.Generator) -> Outcome:
-    """EM alone, with no search and no repair."""
-    table = _table(samples, _subset_sizes(samples, settings)[0], settings, None, rng)
-    statistics, _ = _full_step(samples, table)(start.coefficients(table))
-    return _finish(samples, table, Leader(statistics, -np.inf, "given"), settings)
+def fit_mixture(samples: Samples, settings: Settings, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """The fit is repeated with more anchors for as long as rounding has blurred a component."""
+    family = None
+    while True:
+        table, leader = _search_subsets(samples, settings, family, rng, budget)
+        if not (table.is_whole or settings.start):
+            leader = _meet_all_rows(samples, table, leader, rng)
+        outcome = _finish(samples, table, leader, settings)
+        if (family := outcome.family.anchored(outcome.mixture)) is outcome.family:
+            return outcome
+        if budget.expired:
+            return outcome._replace(problem=_TIMED_OUT)
+        family = family.of_type("spherical") if settings.covariance_type == "auto" else family
 
 
 def _full_step(samples: Samples, table: Table) -> EStep:
@@ -73,72 +89,104 @@ def _full_step(samples: Samples, table: Table) -> EStep:
 
 def _finish(samples: Samples, table: Table, leader: Leader, settings: Settings) -> Outcome:
     """EM on all rows."""
-    family = table.family
-    if settings.tolerance is None:
-        tolerance = _TOLERANCE
+    family, budget, tolerance = table.family, table.budget, settings.tolerance
+    if tolerance is None:
         negligible = noise_gain(family.parameters(len(leader.statistics)), samples.count)
+        goal = Goal(_TOLERANCE, negligible, settings.most_steps)
     else:
-        tolerance = negligible = settings.tolerance
-    fit = converge(
-        _full_step(samples, table),
-        family,
-        leader.statistics,
-        tolerance=tolerance,
-        negligible=negligible,
-        most_steps=settings.most_steps,
-    )
-    problem = None if fit.converged else f"EM had not settled in {settings.most_steps} steps; raise max_iter"
+        goal = Goal(tolerance, tolerance, settings.most_steps)
+    runs = run_em(_full_step(samples, table), family, leader.statistics[None], goal, budget)
+    problem = None if runs.converged else f"EM had not settled in {settings.most_steps} steps; raise max_iter"
+    mixture, history = family.estimate(runs.statistics[0]), runs.history[:, 0].tolist()
     return Outcome(
-        family, family.estimate(fit.statistics), fit.history, problem, leader.start, leader.repairs
+        family, mixture, history, _TIMED_OUT if budget.expired else problem, leader.start, leader.repairs
     )
 
 
-def fit_by_moments(samples: Samples, settings: Settings, rng: np.random.Generator) -> Outcome:
-    """The moment estimate on all rows, in the shapes of the covariance type."""
-    components = settings.components or len(_search_subsets(samples, settings, rng)[1].statistics)
-    family = _table(samples, _LEAST_TABLE_ROWS, settings, None, rng).family
-    source = SampleMoments(samples)
-    estimate = recover(source, make_plan(source, components, settings.variance, settings.order), rng)
-    variances = np.maximum(estimate.variances, family.floor.mean())
-    mixture = Mixture(
-        estimate.weights, estimate.means - family.centre, family.spheres(estimate.weights, variances)
+def fit_by_moments(samples: Samples, settings: Settings, rng: np.random.Generator, budget: Budget) -> Outcome:
+    """The moment estimate on all rows."""
+    components = settings.components or len(
+        _search_subsets(samples, settings, None, rng, budget)[1].statistics
     )
+    table = _table(samples, _LEAST_TABLE_ROWS, settings, None, rng, budget)
+    family, options = table.family, (settings.covariance_type, settings.variance, settings.order)
+    estimate = estimate_mixture(SampleMoments(samples), components, *options, rng, budget)
+    least = family.blur.variances + family.floor
+    variances = np.maximum(estimate.variances, least if estimate.variances.ndim > 1 else least.mean())
+    mixture = Mixture(estimate.weights, estimate.means, variances)
     likelihood = float(step_all(samples, family, family.coefficients(mixture))[1])
     problem = estimate.problem and f"the moment estimate is not to be trusted: {estimate.problem}"
     return Outcome(family, mixture, [likelihood], problem)
 
 
-def _search_subsets(samples: Samples, settings: Settings, rng: np.random.Generator) -> tuple[Table, Leader]:
+def _search_subsets(
+    samples: Samples, settings: Settings, family: Family | None, rng: np.random.Generator, budget: Budget
+) -> tuple[Table, Leader]:
     """Search on a subset, and on larger ones for as long as the evidence for a component is thin."""
-    family = leader = None
-    for size in _subset_sizes(samples, settings):
-        table = _table(samples, size, settings, family, rng)
-        family, firsts = table.family, []
-        if settings.components is None:
-            firsts = [choose_components(table, min(settings.most_components, len(table.rows)), rng)]
-        elif leader:
-            firsts = [resume(table, leader)]
-        components = settings.components or len(firsts[0].statistics)
-        start = moment_start(table, components, settings.variance, settings.order, rng)
-        first = None if start is None else best_of(table, start[None], "moments")
-        if firsts and (not first or firsts[0].score > first.score + table.least_gain):
-            first = firsts[0]
-        leader = search(table, components, first, settings.fresh_starts, rng)
-        if table.is_whole or leader.is_clear:
+    size = _subset_sizes(samples, settings, settings.covariance_type)[0]
+    table = _table(samples, size, settings, family, rng, budget)
+    fit = functools.partial(_search, samples, settings, rng)
+    if settings.covariance_type == "auto":
+        table, leader = choose_type(table, fit, samples.count, rng, is_size_free=settings.components is None)
+    else:
+        leader = fit(table, None)
+    for place, larger in enumerate(_subset_sizes(samples, settings, table.family.name)):
+        if table.is_whole or budget.expired or settings.start or (place and leader.is_clear):
             break
-    return table, cast(Leader, leader)
+        if larger > size:
+            table = _table(samples, larger, settings, table.family, rng, budget)
+            leader = fit(table, None, resume(table, leader))
+    return table, leader
 
 
-def _subset_sizes(samples: Samples, settings: Settings) -> list[int]:
+def _search(
+    samples: Samples,
+    settings: Settings,
+    rng: np.random.Generator,
+    table: Table,
+    responsibilities: np.ndarray | None,
+    earlier: Leader | None = None,
+) -> Leader:
+    """The best fit to one table, from an `earlier` fit, another type's `responsibilities`, or new starts."""
+    if settings.start:
+        return _from_given(samples, table, settings.start, is_compared=settings.covariance_type == "auto")
+    if settings.components is None:
+        rivals = [choose_components(table, min(settings.most_components, len(table.rows)), rng)]
+    else:
+        rivals = [earlier] if earlier else []
+        if responsibilities is not None:
+            rivals.append(best_of(table, table.collect(responsibilities[None]), "another type"))
+        if isinstance(table.family, Full):
+            rivals.append(split_start(table, settings.components, rng))
+    components = settings.components or len(rivals[0].statistics)
+    start = moment_start(table, components, settings.variance, settings.order, rng)
+    first = None if start is None else best_of(table, start[None], "moments")
+    for rival in rivals:
+        first = rival if not first or rival.score > first.score + table.least_gain else first
+    return search(table, components, first, settings.fresh_starts, rng)
+
+
+def _from_given(samples: Samples, table: Table, start: GivenStart, *, is_compared: bool) -> Leader:
+    """After one E step, or where types are compared, after EM on the table."""
+    statistics, _ = (table.step if is_compared else _full_step(samples, table))(start.coefficients(table))
+    return best_of(table, statistics[None], "given") if is_compared else Leader(statistics, -np.inf, "given")
+
+
+def _subset_sizes(samples: Samples, settings: Settings, covariance_type: str) -> list[int]:
     components = settings.components or settings.most_components
-    per_component = max(_ROWS_PER_COMPONENT, 10 * samples.dimension * (settings.covariance_type == "full"))
+    per_component = max(_ROWS_PER_COMPONENT, 10 * samples.dimension * (covariance_type == "full"))
     first = max(_LEAST_TABLE_ROWS, components * per_component)
     largest = max(_TABLE_ENTRIES // (components + samples.dimension), components * per_component // 5)
     return sorted({min(first * growth, largest) for growth in _GROWTHS})
 
 
 def _table(
-    samples: Samples, size: int, settings: Settings, family: Family | None, rng: np.random.Generator
+    samples: Samples,
+    size: int,
+    settings: Settings,
+    family: Family | None,
+    rng: np.random.Generator,
+    budget: Budget,
 ) -> Table:
     rows, weights = samples.subset(size, rng)
     low, high = float(rows.min()), float(rows.max())
@@ -162,19 +210,23 @@ def _table(
         rows, weights = distinct_rows(np.vstack([rows, others[:, :-1]]), np.r_[weights, others[:, -1]])
     require_memory(64 * components * len(rows), f"the search for {components} components", "ask for fewer")
     count = samples.count if is_whole else min(size, samples.count)
-    return Table(family or _family(rows, settings), rows, weights, count, is_whole=is_whole)
+    family = family or _family(rows, weights, settings)
+    return Table(family, rows, weights / weights.sum(), count, is_whole, budget)
 
 
 def _is_new(known: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return (rows[:, None] != known).any(axis=2).all(axis=1)
 
 
-def _family(rows: np.ndarray, settings: Settings) -> Family:
-    centre, floor = centre_and_floor(rows)
+def _family(rows: np.ndarray, weights: np.ndarray, settings: Settings) -> Family:
+    (medians, blur), floor = medians_and_blur(rows, weights), 0.0
     if settings.floor is not None:
-        floor = np.maximum(settings.floor, 1e-12 * floor)
+        floor, blur = max(settings.floor, 1e-6 * blur.variances.min()), Blur.none(len(medians))
     known = settings.variance if isinstance(settings.variance, float) else None
-    family = FAMILIES[settings.covariance_type](centre, floor, settings.components or 8, known)
+    kind = FAMILIES.get(settings.covariance_type, FAMILIES["spherical"])
+    family = kind(
+        medians[None], np.full((1, len(medians)), np.inf), blur, floor, settings.components or 8, known
+    )
     if isinstance(family, Full):
         require_memory(
             400 * family.components * family.dimension**2,
@@ -195,7 +247,8 @@ def _meet_all_rows(samples: Samples, table: Table, leader: Leader, rng: np.rando
     test = functools.partial(_is_stranger, family, coefficients, alarm)
     strangers = samples.first_where(test, family.width, _MOST_STRANGERS)
     weights = np.r_[table.weights * (1 - share), strangers[:, -1] / strangers[:, -1].sum() * share]
-    table = Table(family, np.vstack([table.rows, strangers[:, :-1]]), weights, samples.count, is_whole=False)
+    rows = np.vstack([table.rows, strangers[:, :-1]])
+    table = replace(table, rows=rows, weights=weights, count=samples.count)
     return repair(table, resume(table, leader), rng)
 
 

@@ -14,14 +14,16 @@ class GivenStart(NamedTuple):
     weights: np.ndarray
     means: np.ndarray
     covariances: np.ndarray | None
+    covariance_type: str
+    """That of `covariances`, if there are any."""
 
     def coefficients(self, table: Table) -> np.ndarray:
         """Covariances that were not given come from the rows nearest to each mean."""
-        family, means = table.family, self.means - table.family.centre
-        members = nearest(table.standardised, means / table.units)
+        family = table.family
+        members = nearest(table.standardised, (self.means - family.anchors[0]) / table.units)
         # One row's worth of all rows keeps a mean with few neighbours from collapsing at once.
-        mixture = family.estimate(table.features.collect((members + 1 / len(table.rows)) * table.weights))
-        mixture = mixture._replace(weights=self.weights, means=means)
+        mixture = family.estimate(table.collect(members + 1 / len(table.rows)))
+        mixture = mixture._replace(weights=self.weights, means=self.means)
         if self.covariances is not None:
             mixture = mixture._replace(covariances=self.covariances.reshape(mixture.covariances.shape))
         return family.coefficients(mixture)
@@ -41,14 +43,22 @@ def as_given_start(
     if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
         raise ValueError("weights_init is no list of proportions; give numbers above 0 with sum 1")
     if precisions is None:
-        return GivenStart(weights, means, None)
+        return GivenStart(weights, means, None, covariance_type)
     shapes = {"spherical": (k,), "diag": (k, d), "tied": (d, d), "full": (k, d, d)}
+    if covariance_type == "auto":
+        fitting = [name for name, own in shapes.items() if own == np.shape(precisions)]
+        if len(fitting) != 1:
+            raise ValueError(
+                f"precisions_init has shape {np.shape(precisions)}, which does not tell its type; "
+                "give covariance_type too"
+            )
+        (covariance_type,) = fitting
     precisions = _as_shaped(precisions, "precisions_init", shapes[covariance_type])
     if covariance_type in ("spherical", "diag"):
         if precisions.min() > 0:
-            return GivenStart(weights, means, 1 / precisions)
+            return GivenStart(weights, means, 1 / precisions, covariance_type)
     elif cholesky(precisions) is not None and np.allclose(precisions, precisions.mT):
-        return GivenStart(weights, means, np.linalg.inv(precisions))
+        return GivenStart(weights, means, np.linalg.inv(precisions), covariance_type)
     raise ValueError("precisions_init is not symmetric positive definite; give the covariances' inverses")
 
 

@@ -9,7 +9,7 @@ import itertools
 
 import numpy as np
 
-from tensorsmooth.gmm._em.driver import LEAST_EXPONENT, relative_densities
+from tensorsmooth.gmm._em.expect import LEAST_EXPONENT, relative_densities
 from tensorsmooth.gmm._em.splits import best_splits
 from tensorsmooth.gmm._em.table import Table
 

@@ -57,7 +57,7 @@ def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
     components = len(leader.statistics)
     if components == 1:
         return leader._replace(is_stable=True)
-    while True:
+    while not table.budget.expired:
         moves = Moves(table, leader.statistics, rng)
         candidates = moves.candidates(_race_width(table, components), _OPTIMISM)
         # Where a step is costly, the most promising move runs alone first.
@@ -72,6 +72,7 @@ def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
             is_stable = not candidates and not table.is_empty(leader.statistics).any()
             return leader._replace(is_stable=is_stable, is_clear=_is_clear(table, moves))
         leader = winner._replace(repairs=leader.repairs + 1)
+    return leader
 
 
 def search(
@@ -86,6 +87,8 @@ def search(
     if fresh_starts is None:
         fresh_starts = 0 if leader.is_stable else width
     for done in range(0, fresh_starts, width):
+        if table.budget.expired:
+            break
         rival = fresh(min(width, fresh_starts - done))
         if abs(rival.score - leader.score) > table.least_gain:
             rival = repair(table, rival, rng)
@@ -106,6 +109,17 @@ def _refilled(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
     return leader
 
 
+def split_start(table: Table, components: int, rng: np.random.Generator) -> Leader:
+    """From one component, by cutting. Its first cut sees all rows, so it finds groups that k-means cannot."""
+    statistics = table.features.collect(table.weights[None])
+    while len(statistics) < components:
+        moves = Moves(table, statistics, rng)
+        gains = moves.splits[1]
+        count = np.clip(np.sum(2 * gains > gains.max()), 1, components - len(gains))
+        statistics = moves.grown(np.argsort(-gains)[:count])
+    return best_of(table, statistics[None], "splitting")
+
+
 def choose_components(table: Table, most: int, rng: np.random.Generator) -> Leader:
     """The mixture of least BIC: grow by splitting until that stops paying, then prune by merging."""
     price = math.log(max(table.count, 2)) / (2 * table.count)
@@ -119,13 +133,13 @@ def choose_components(table: Table, most: int, rng: np.random.Generator) -> Lead
     best = current = settle(table.features.collect(table.weights[None]))
     component_price = price * table.component_parameters
     misses = 0
-    while len(current.statistics) < most and misses <= _PATIENCE:
+    while len(current.statistics) < most and misses <= _PATIENCE and not table.budget.expired:
         moves = Moves(table, current.statistics, rng)
         gains = moves.splits[1]
         count = np.clip(np.sum(gains > component_price), 1, most - len(gains))
         current = settle(moves.grown(np.argsort(-gains)[:count]))
         best, misses = (current, 0) if merit(current) > merit(best) else (best, misses + 1)
-    while len(best.statistics) > 1:
+    while len(best.statistics) > 1 and not table.budget.expired:
         smaller = settle(Moves(table, best.statistics, rng).shrunk())
         if merit(smaller) < merit(best):
             break

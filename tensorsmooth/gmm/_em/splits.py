@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from tensorsmooth.gmm._em.driver import LEAST_EXPONENT
-from tensorsmooth.gmm._em.families import Features, Spherical
+from tensorsmooth.gmm._em.cuts import cuts
+from tensorsmooth.gmm._em.expect import LEAST_EXPONENT
+from tensorsmooth.gmm._em.features import Features
 from tensorsmooth.gmm._em.table import LEAST_SHARE, Table
 
-_POWER_STEPS = 4
 _SPLIT_STEPS = 3
 _GROUP_WORK = 6e5
 _NEGLIGIBLE = 1e-3
@@ -24,6 +24,8 @@ def best_splits(
     """
     components = len(coefficients)
     groups = min(components, math.ceil(math.sqrt(table.work(components) / _GROUP_WORK)))
+    if len(table.family.anchors) > 1:  # distant components cannot share the coordinates of their cuts
+        groups = components
     found = []
     for group in np.array_split(np.arange(components), groups):
         shares = responsibilities[group]
@@ -33,31 +35,12 @@ def best_splits(
             else slice(None)
         )
         shares, features = shares[:, own] * table.weights[own], table.features.select(own)
-        sides = _cuts(table.standardised[own], shares, not isinstance(table.family, Spherical), rng)
+        sides = cuts(table.standardised[own], shares, table.family, rng)
         trials = [_split(table, features, shares, side, coefficients[group]) for side in sides]
         halves, gains = (np.array(part) for part in zip(*trials, strict=True))
         best = gains.argmax(axis=0), np.arange(len(group))
         found.append((halves[best], gains[best]))
     return np.concatenate([halves for halves, _ in found]), np.concatenate([gains for _, gains in found])
-
-
-def _cuts(
-    points: np.ndarray, shares: np.ndarray, by_column: bool, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Which side each row is on: across each component's longest axis, and its most bimodal column."""
-    shares = shares / shares.sum(axis=1, keepdims=True)
-    means = shares @ points
-    axes = rng.standard_normal(means.shape)
-    for _ in range(_POWER_STEPS):
-        offsets = axes @ points.T
-        offsets -= np.vecdot(axes, means)[:, None]
-        axes = np.multiply(offsets, shares, out=offsets) @ points
-        axes /= np.abs(axes).max(axis=1, keepdims=True) + LEAST_SHARE
-    cuts = [axes @ points.T > np.vecdot(axes, means)[:, None]]
-    if by_column:
-        columns = _most_bimodal(points, shares, means)
-        cuts.append(points.T[columns] > np.take_along_axis(means, columns[:, None], 1))
-    return cuts
 
 
 def _split(
@@ -78,15 +61,3 @@ def _split(
         shares, np.maximum(np.log(1 + odds), log_odds)
     )
     return halves.swapaxes(0, 1), gains - table.collapse(halves).sum(axis=0)
-
-
-def _most_bimodal(points: np.ndarray, shares: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Each component's column of least kurtosis - skewness²: that is 3 for a Gaussian, 1 for two points."""
-    squares = points * points
-    second, third, fourth = shares @ squares, shares @ (squares * points), shares @ (squares * squares)
-    variances = second - means**2
-    skews = third - means * (3 * variances + means**2)
-    tails = fourth - means * (4 * skews + means * (6 * variances + means**2))
-    varies = variances > 1e-6 * second + 1e-30
-    variances = np.where(varies, variances, 1)
-    return np.where(varies, tails / variances**2 - skews**2 / variances**3, np.inf).argmin(axis=1)

@@ -1,13 +1,14 @@
 """Starts for EM, as statistics: from moments, and from k-means++."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from tensorsmooth.gmm._em.table import LEAST_SHARE, Table
 from tensorsmooth.gmm._moments.plan import BeyondReach, make_plan
-from tensorsmooth.gmm._moments.recover import decompose_moment, noiseless_moment, unlift
 from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, SampleMoments
+from tensorsmooth.gmm._moments.spherical import quick_means
 from tensorsmooth.gmm._samples import Samples
 
 _WIDE = 200
@@ -32,14 +33,12 @@ def moment_start(
     try:
         plan = make_plan(source, components, variance, order, most_entries=most_entries)
         # Restarts are left out: data that is no mixture would use them all up.
-        found = decompose_moment(noiseless_moment(source, plan)[0], components, rng, quick=True)
+        means = quick_means(source, plan, rng, replace(table.budget, is_shown=False))
     except BeyondReach:
         if order:
             raise
         return None
-    if found.rank < components:
-        return None
-    return _collect(table, nearest(points, source.mean + unlift(found.factors[0], plan)[1] @ plan.basis.T))
+    return table.collect(nearest(points, means)) if len(means) == components else None
 
 
 def _leading_coordinates(
@@ -61,11 +60,7 @@ def kmeans_starts(table: Table, components: int, count: int, rng: np.random.Gene
     else:
         views = [(table.standardised, count - count // 2), (table.centred / table.units.max(), count // 2)]
     members = [_kmeans(points, table.weights, components, share, rng) for points, share in views if share]
-    return _collect(table, np.concatenate(members))
-
-
-def _collect(table: Table, members: np.ndarray) -> np.ndarray:
-    return table.features.collect((members + LEAST_SHARE) * table.weights)
+    return table.collect(np.concatenate(members))
 
 
 def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -2,11 +2,16 @@
 
 import functools
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from tensorsmooth.gmm._em.driver import expect, noise_gain
+from tensorsmooth._base.budget import Budget
+from tensorsmooth._base.random import solver_generator
+from tensorsmooth.gmm._em.driver import Goal, noise_gain, run_em
+from tensorsmooth.gmm._em.expect import expect, relative_densities
 from tensorsmooth.gmm._em.families import Family, Spherical
+from tensorsmooth.gmm._em.features import Features
 
 LEAST_SHARE = 1e-80
 """The share of each row that every component starts with, so that none is empty."""
@@ -14,12 +19,10 @@ _EMPTY_SHARE = 1e-3
 _CACHE_ENTRIES = 2**17
 _LEAST_CHUNK = 1024
 _EXPONENTIAL_WORK = 20
-_SLICES = 64
-_RELATIVE_FLOOR = 1e-6
-_COLLAPSE_NATS = -math.log(_RELATIVE_FLOOR) / 2
+_COARSE = 1e-4
+"""A column whose blur exceeds this share of its variance is dithered for the starts."""
 _RACE_STEPS = 100
 _RACE_TOLERANCE = 3e-4
-_HORIZON = 15
 
 
 def distinct_rows(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,52 +38,54 @@ def distinct_rows(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np
     return rows[order[is_new]], np.add.reduceat(weights[order], np.flatnonzero(is_new))
 
 
-def _variances(centred: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of each column, for rows whose origin lies among them."""
-    return np.maximum(np.einsum("n,ni,ni->i", weights, centred, centred) - (weights @ centred) ** 2, 0)
-
-
-def centre_and_floor(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's median, and a millionth of its squared local scale.
-
-    That scale comes from the typical gap between quantiles, which outliers and the distances between
-    clusters do not widen. A constant column takes the least scale of the others.
-    """
-    ordered = np.sort(rows[:: max(1, len(rows) // (8 * _SLICES))], axis=0)
-    gaps = np.sort(
-        np.diff(ordered[np.linspace(0, len(ordered) - 1, _SLICES + 1).astype(int)], axis=0), axis=0
-    )
-    middle = np.minimum((_SLICES + np.sum(gaps == 0, axis=0)) // 2, _SLICES - 1)
-    typical = gaps[middle, np.arange(rows.shape[1])] * min(len(rows), _SLICES) / 3
-    centre = ordered[len(ordered) // 2]
-    spread = np.sqrt(_variances(rows - centre, np.full(len(rows), 1 / len(rows))))
-    scale = np.where(typical > 0, np.minimum(typical, spread), spread)
-    scale[scale == 0] = scale[scale > 0].min() if scale.any() else 1
-    return centre, _RELATIVE_FLOOR * scale**2
-
-
+@dataclass(frozen=True, eq=False)
 class Table:
-    """Distinct weighted rows with their features. `count` is how many independent draws they are."""
+    """Distinct weighted rows with their features."""
 
-    def __init__(
-        self, family: Family, rows: np.ndarray, weights: np.ndarray, count: float, *, is_whole: bool
-    ) -> None:
-        self.family, self.rows, self.weights, self.count = family, rows, weights / weights.sum(), count
-        self.is_whole = is_whole
-        self.features = family.features(rows)
-        self.component_parameters = family.parameters(2) - family.parameters(1)
-        # Fitting noise gains half a nat per parameter; a rival that wins by less is not a better answer.
-        self.least_gain = max(self.component_parameters / (2 * count), 2 * _RACE_TOLERANCE)
+    family: Family
+    rows: np.ndarray
+    weights: np.ndarray
+    """They sum to 1."""
+    count: float
+    """How many independent draws the rows are."""
+    is_whole: bool
+    budget: Budget
+
+    @functools.cached_property
+    def features(self) -> Features:
+        return self.family.features(self.rows)
+
+    @property
+    def component_parameters(self) -> int:
+        return self.family.parameters(2) - self.family.parameters(1)
+
+    @property
+    def least_gain(self) -> float:
+        """Fitting noise gains half a nat per parameter; a rival that wins by less is not a better answer."""
+        return max(self.component_parameters / (2 * self.count), 2 * _RACE_TOLERANCE)
+
+    @functools.cached_property
+    def _centred(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows less the first anchor, and each column's variance.
+
+        Coarse values are moved at random within their steps, so that no start takes them for clusters.
+        """
+        centred, blur = self.rows - self.family.anchors[0], self.family.blur.of(self.rows)
+        squares = np.einsum("n,ni,ni->i", self.weights, centred, centred)
+        variances = np.maximum(squares - (self.weights @ centred) ** 2, 0)
+        if (coarse := np.flatnonzero(blur.max(axis=0) > _COARSE * variances)).size:
+            draws = solver_generator(0).uniform(-0.5, 0.5, (len(centred), len(coarse)))
+            centred[:, coarse] += draws * np.sqrt(12 * blur[:, coarse])
+        return centred, variances + blur.mean(axis=0) + self.family.floor
 
     @property
     def centred(self) -> np.ndarray:
-        """The rows less the family's centre, which the features already hold."""
-        return self.features.columns[1 : self.family.dimension + 1].T
+        return self._centred[0]
 
     @functools.cached_property
     def units(self) -> np.ndarray:
         """The columns' deviations; one value for all where the family is bound to the units given."""
-        variances = _variances(self.centred, self.weights) + self.family.floor
+        variances = self._centred[1]
         return np.sqrt(
             np.full_like(variances, variances.mean()) if isinstance(self.family, Spherical) else variances
         )
@@ -88,6 +93,14 @@ class Table:
     @functools.cached_property
     def standardised(self) -> np.ndarray:
         return self.centred / self.units
+
+    def collect(self, members: np.ndarray) -> np.ndarray:
+        """The statistics of components that hold these shares of each row."""
+        return self.features.collect((members + LEAST_SHARE) * self.weights)
+
+    def responsibilities(self, statistics: np.ndarray) -> np.ndarray:
+        densities, sums, _ = relative_densities(self.features, self.family.maximise(statistics))
+        return np.divide(densities, sums, out=densities)
 
     def step(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The E step, on as many rows at a time as the cache holds densities for."""
@@ -107,30 +120,28 @@ class Table:
 
     def is_empty(self, statistics: np.ndarray) -> np.ndarray:
         """Whether each component holds next to nothing of even the lightest row."""
-        return statistics[..., 0] < _EMPTY_SHARE * self.weights.min()
+        return self.family.weights(statistics) < _EMPTY_SHARE * self.weights.min()
 
     def collapse(self, statistics: np.ndarray) -> np.ndarray:
-        """For each component with too few rows for a covariance, the likelihood that it owes to the floor."""
-        weights = statistics[..., 0]
-        collapsed = weights * self.count < self.family.least_rows - 0.5
-        return collapsed * weights * (self.family.dimension * _COLLAPSE_NATS)
+        """For each component with too few rows for a covariance, the likelihood that it owes to that."""
+        weights = self.family.weights(statistics)
+        return (weights * self.count < self.family.least_rows - 0.5) * weights * self._collapse_nats
+
+    @functools.cached_property
+    def _collapse_nats(self) -> float:
+        least = self.family.blur.variances + self.family.floor
+        return float(
+            np.log(self.units**2 / (least.mean() if isinstance(self.family, Spherical) else least)).sum() / 2
+        )
 
     def race(self, starts: np.ndarray, to_beat: float) -> tuple[np.ndarray, np.ndarray]:
-        """EM from a stack of starts side by side, each until it settles or falls hopelessly behind.
+        """EM from a stack of starts: their statistics, and their mean log-likelihoods less any collapse."""
 
-        Returns their statistics, and their mean log-likelihoods less what they owe to collapse.
-        """
-        statistics, scores, running = starts.copy(), np.full(len(starts), -np.inf), np.arange(len(starts))
-        parameters = self.family.parameters(starts.shape[1])
-        tolerance = max(_RACE_TOLERANCE, noise_gain(parameters, self.count) / 10)
-        for _ in range(_RACE_STEPS):
-            moved, likelihoods = self.step(self.family.maximise(statistics[running]))
-            likelihoods -= self.collapse(moved).sum(axis=-1)
-            gains = np.abs(likelihoods - scores[running])
-            statistics[running], scores[running] = moved, likelihoods
-            running = running[
-                (gains > tolerance) & (likelihoods + _HORIZON * gains > max(to_beat, scores.max()))
-            ]
-            if not len(running):
-                break
-        return statistics, scores
+        def step(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            statistics, likelihoods = self.step(coefficients)
+            return statistics, likelihoods - self.collapse(statistics).sum(axis=-1)
+
+        tolerance = max(_RACE_TOLERANCE, noise_gain(self.family.parameters(starts.shape[1]), self.count) / 10)
+        goal = Goal(tolerance, tolerance, _RACE_STEPS, is_rough=True, to_beat=to_beat)
+        statistics, history, _ = run_em(step, self.family, starts, goal, self.budget)
+        return statistics, history[-1]

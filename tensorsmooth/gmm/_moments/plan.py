@@ -8,11 +8,17 @@ import numpy as np
 from tensorsmooth._base.checks import as_count
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.packed import SMALLER, require_room, unpack
-from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, Source
+from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, SampleMoments, Source
 from tensorsmooth.multilinear.packed import dense_positions, multi_indices, multiplicities, packed_size
 
 _ROUNDING = 1e-10
 _GAP = 4
+_SEARCH_STEPS, _PASSES = 200, 20
+"""About how many products a formed moment takes with the terms, and how many passes an unformed one takes."""
+_QUICK = 5e10
+"""Operations: about a second."""
+_WIDE = 20
+"""In fewer dimensions than this, many components overlap too much to be found from single rows."""
 _VARIANCE_GRID = np.linspace(0, 1.25, 11)
 
 
@@ -31,6 +37,12 @@ class Plan:
     variance: float
     """The components' mean variance."""
     separate_variances: bool
+    leftover: np.ndarray
+    """The covariance's eigenvalues in the directions that the means are too few to fill."""
+    is_implicit: bool = False
+    """Whether the moment is left unformed."""
+    is_variance_rough: bool = False
+    """Whether `variance` is only the covariance's least eigenvalue, for the decomposition to improve."""
 
     @property
     def span(self) -> int:
@@ -51,26 +63,47 @@ def make_plan(
     most_entries: float = math.inf,
 ) -> Plan:
     """Raises `BeyondReach` if no moment will do, or none with at most `most_entries` entries."""
-    orders = _orders(source, order)
+    orders = allowed_orders(source, order)
     spectrum, axes = (part[..., ::-1].copy() for part in np.linalg.eigh(source.covariance))
     if components == 1:
         mean_variance = variance if isinstance(variance, float) else float(spectrum.mean())
-        return Plan(1, 2, axes[:, :0], spectrum[:0], mean_variance, False)
+        return Plan(1, 2, axes[:, :0], spectrum[:0], mean_variance, False, spectrum)
     widest = min(components - 1, int(np.sum(spectrum > _ROUNDING * spectrum[0])))
-    _least_order(components, widest, orders)  # refuses before any pass over the samples
+    least = _least_order(components, widest, orders)  # refuses before any pass over the samples
+    needs_variance = not isinstance(variance, float) and widest == len(spectrum)
+    may_stream = isinstance(source, SampleMoments) and math.isinf(most_entries)
+    is_rough = needs_variance and may_stream and _is_slow_to_form(source, components, widest, max(least, 4))
     if isinstance(variance, float):
         noise = variance
     elif widest < len(spectrum):
         noise = max(float(spectrum[widest:].mean()), 0.0)
+    elif is_rough:
+        noise = float(spectrum[-1])
     else:
         noise = _shared_variance(source, components, axes, spectrum, most_entries)
-    span = _means_span(spectrum[:widest], noise, components, source)
+    span = widest if is_rough else _means_span(spectrum[:widest], noise, components, source)
     if math.isfinite(source.count) and all(reach(span, order) < components for order in orders):
         span = widest  # samples only suggest a narrow span, which is no ground to refuse
     chosen = _least_order(components, span, orders)
-    _require_size(span + 1, chosen, most_entries)
+    is_implicit = is_rough or (may_stream and _is_slow_to_form(source, components, span, chosen))
+    if not is_implicit:
+        _require_size(span + 1, chosen, most_entries)
     separate = variance is None and chosen == 3 and span < len(spectrum)
-    return Plan(components, chosen, axes[:, :span].copy(), np.sqrt(spectrum[:span]), noise, separate)
+    basis, deviations, leftover = axes[:, :span].copy(), np.sqrt(spectrum[:span]), spectrum[components - 1 :]
+    return Plan(components, chosen, basis, deviations, noise, separate, leftover, is_implicit, is_rough)
+
+
+def _is_slow_to_form(source: Source, components: int, span: int, order: int) -> bool:
+    """The formed moment gets the whole search of `decompose`, so it is preferred wherever it is quick."""
+    formed = (
+        3 * source.count * packed_size(span + 1, order) + _SEARCH_STEPS * components * (span + 1) ** order
+    )
+    return formed > max(_QUICK, _PASSES * 4 * source.count * len(source.mean) * components) and span >= _WIDE
+
+
+def eigenvalue_scatter(dimension: int, count: float) -> float:
+    """The share by which sampling can change a deviation along a principal axis, but for rare draws."""
+    return 2.5 * math.sqrt(dimension / count) + 5 / math.sqrt(count)
 
 
 def as_order(order: int) -> int:
@@ -79,7 +112,7 @@ def as_order(order: int) -> int:
     return int(order)
 
 
-def _orders(source: Source, order: int | None) -> range:
+def allowed_orders(source: Source, order: int | None) -> range:
     if order is None:
         return range(3, source.largest_order + 1)
     if as_order(order) > source.largest_order:
@@ -113,7 +146,7 @@ def _require_size(size: int, order: int, most_entries: float) -> None:
 
 def _means_span(spectrum: np.ndarray, noise: float, components: int, source: Source) -> int:
     """How many dimensions the means span: as many as can be, unless clearly fewer."""
-    scatter = 2.5 * math.sqrt(len(source.mean) / source.count) + 5 / math.sqrt(source.count)
+    scatter = eigenvalue_scatter(len(source.mean), source.count)
     blur = noise * ((1 + scatter) ** 2 - 1) + _ROUNDING * spectrum[0]
     visible = int(np.sum(spectrum - noise > blur))
     if math.isinf(source.count):

@@ -18,7 +18,7 @@ LARGEST_ORDER = 9
 
 
 class Source(Protocol):
-    """The moments of x. Below, z = basisᵀ (x - mean), for a basis with orthonormal columns."""
+    """The moments of x. Below, z = basisᵀ (x - mean), for a basis with orthogonal columns."""
 
     mean: np.ndarray
     covariance: np.ndarray
@@ -29,7 +29,7 @@ class Source(Protocol):
         """The packed moment of (1, z / scale)."""
 
     def remainder(self, basis: np.ndarray) -> np.ndarray:
-        """E[(1, z) r²], where r is the part of x - mean outside the basis."""
+        """E[(1, z) r²], where r is the part of x - mean outside an orthonormal basis."""
 
 
 class SampleMoments:

@@ -1,0 +1,157 @@
+"""Choosing the covariance type by BIC, as mclust does (Fraley and Raftery, JASA 97, 2002).
+
+Fitting every type would be slow. So the spherical fit comes first, and another type is fitted only where the
+best fit so far suggests that it could pay.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import digamma
+
+from tensorsmooth.gmm._em.families import FAMILIES, Family, Spherical
+from tensorsmooth.gmm._em.search import Leader
+from tensorsmooth.gmm._em.table import Table
+
+_OPTIMISM = 2.0
+"""A fit gains more than its estimate, which holds every row in the component that it has now."""
+_DEVIATIONS = 3.5
+"""A gain counts from this many of the standard deviations that it has by chance."""
+_OVERLAP = 3.0
+"""Spheres that are closer than this many deviations may be pieces of one long component."""
+
+
+def choose_type(
+    table: Table,
+    fit: Callable[[Table, np.ndarray | None], Leader],
+    count: float,
+    rng: np.random.Generator,
+    *,
+    is_size_free: bool,
+) -> tuple[Table, Leader]:
+    """The table in the best type and its fit, for `count` samples in all. `table` is spherical.
+
+    `fit` is also given the responsibilities of the best fit so far. `is_size_free` says that it chooses
+    the number of components.
+    """
+    leader, (rows, dimension) = fit(table, None), table.rows.shape
+    untried = [
+        name
+        for name, least in {"diag": 2, "tied": 2 * dimension, "full": 2 * dimension}.items()
+        if rows > least
+    ]
+    # Groups along one direction can leave spheres that look right, but for how little tells them apart.
+    doubted = {"tied"} if not leader.is_clear or (is_size_free and len(leader.statistics) == 1) else set()
+    if is_size_free and _has_overlap(table, leader):
+        doubted = set(untried)
+    gains = None
+    while untried and not table.budget.expired:
+        if gains is None:
+            responsibilities = table.responsibilities(leader.statistics)
+            gains = _hoped_gains(table, responsibilities, untried, count, rng)
+        name = max(untried, key=lambda name: (gains[name] > 0 or name in doubted, gains[name]))
+        if gains[name] <= 0 and name not in doubted:
+            break
+        if is_size_free and gains[name] > 0:  # another type may do with another number of components
+            doubted = set(untried)
+        untried.remove(name)
+        other = replace(table, family=table.family.of_type(name))
+        rival = fit(other, responsibilities)
+        if _merit(other, rival, count) > _merit(table, leader, count):
+            table, leader, gains = other, rival, None
+    return table, leader
+
+
+def _price(parameters: float, count: float) -> float:
+    """BIC's charge per row, less the half nat that each parameter gains by fitting noise."""
+    return parameters * (math.log(max(count, 2)) - 1) / (2 * count)
+
+
+def _merit(table: Table, leader: Leader, count: float) -> float:
+    """-BIC / 2n on all samples. From a subset, it is lowered by what the choice of rows could have added."""
+    family, components = table.family, len(leader.statistics)
+
+    def merit(score: float, parameters: int) -> float:
+        doubt = _DEVIATIONS * math.sqrt(parameters / 2) * (1 - table.count / count)
+        return score - (parameters / 2 + doubt) / table.count - _price(parameters, count)
+
+    own = merit(leader.score, family.parameters(components))
+    if not isinstance(family, Spherical):
+        return own
+    # Equal spheres are a simpler model still, and must not lose to "tied" for having a variance each.
+    weights, _, variances = family.estimate(leader.statistics)
+    loss = family.dimension / 2 * (math.log(weights @ variances) - weights @ np.log(variances))
+    return max(own, merit(leader.score - loss, family.parameters(components) - components + 1))
+
+
+def _has_overlap(table: Table, leader: Leader) -> bool:
+    _, means, variances = table.family.estimate(leader.statistics)
+    first, second = np.triu_indices(len(means), 1)
+    squares = np.sum((means[first] - means[second]) ** 2, axis=1)
+    return bool(np.any(squares < _OVERLAP**2 * (variances[first] + variances[second]) / 2))
+
+
+def _hoped_gains(
+    table: Table, responsibilities: np.ndarray, names: list[str], count: float, rng: np.random.Generator
+) -> dict[str, float]:
+    """For each type, a hopeful estimate of its merit over that of the table's own."""
+    family, components = table.family, len(responsibilities)
+    entropies = _entropies(table, responsibilities, {family.name, *names}, rng)
+
+    def hoped(other: Family) -> float:
+        extra = other.parameters(components) - family.parameters(components)
+        if isinstance(family, Spherical):  # "tied" competes with equal spheres, which have fewer parameters
+            extra = max(extra, other.parameters(1) - family.parameters(1), 1)
+        gain = entropies[family.name] - entropies[other.name]
+        gain -= _DEVIATIONS * math.sqrt(max(extra, 0) / 2) / table.count
+        return max(gain * _OPTIMISM, gain / _OPTIMISM) - _price(extra, count)
+
+    return {name: hoped(family.of_type(name)) for name in names}
+
+
+def _entropies(
+    table: Table, responsibilities: np.ndarray, names: set[str], rng: np.random.Generator
+) -> dict[str, float]:
+    """For each type, an unbiased estimate of ½ log det of its covariances, averaged over the rows.
+
+    Each row draws a component by its responsibilities. If the fit is right, each component's rows are then
+    exactly Gaussian, and their scatter has Wishart's distribution.
+    """
+    dimension, has_products = table.family.dimension, bool(names & {"tied", "full"})
+    labels = (responsibilities.cumsum(axis=0)[:-1] < rng.random(len(table.rows))).sum(axis=0)
+    pooled, freedoms, shares, own = 0.0, [], [], {name: [] for name in FAMILIES}
+    for component in range(len(responsibilities)):
+        rows, weights = table.rows[labels == component], table.weights[labels == component] * table.count
+        if (freedom := weights.sum() - 1) < 1:
+            continue
+        offsets = (rows - rows[0] - weights @ (rows - rows[0]) / weights.sum()) * np.sqrt(weights)[:, None]
+        least = freedom * (table.family.blur.of(rows).mean(axis=0) + table.family.floor)
+        squares = np.einsum("ni,ni->i", offsets, offsets) * (1 + 1e-12) + least
+        own["spherical"].append(dimension * _log_volume(squares.sum(), dimension * freedom))
+        own["diag"].append(_log_volume(squares, freedom).sum())
+        if has_products:
+            scatter = offsets.T @ offsets
+            np.fill_diagonal(scatter, squares)
+            own["full"].append(_log_determinant(scatter, freedom))
+            pooled = pooled + scatter
+        freedoms, shares = [*freedoms, freedom], [*shares, weights.sum() / table.count]
+    if has_products and shares:
+        own["tied"] = [_log_determinant(pooled, sum(freedoms))] * len(shares)
+        own["full"] = list(np.where(np.isinf(own["full"]), own["tied"], own["full"]))
+    return {name: float(np.dot(shares, own[name])) / 2 for name in names}
+
+
+def _log_volume(squares: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:
+    """The unbiased estimate of log σ², from σ² times a χ² of this many degrees of freedom."""
+    return np.log(squares / 2) - digamma(freedom / 2)
+
+
+def _log_determinant(scatter: np.ndarray, freedom: float) -> float:
+    """The same for a covariance, by Bartlett's decomposition; infinite where there are too few rows."""
+    if freedom < len(scatter) + 1:
+        return math.inf
+    return float(
+        _log_volume(np.linalg.cholesky(scatter).diagonal() ** 2, freedom - np.arange(len(scatter))).sum()
+    )

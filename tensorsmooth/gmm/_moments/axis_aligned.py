@@ -1,0 +1,117 @@
+"""Components with a variance of their own along each axis.
+
+The coordinates of a component are independent, so the entries of a moment with no repeated index do not
+depend on the variances. Those are fitted as a symmetric tensor with the rest missing, and the variances then
+follow linearly (Guo, Nie and Yang, arXiv 2102.04500).
+"""
+
+import math
+
+import numpy as np
+
+from tensorsmooth._base.budget import Budget
+from tensorsmooth._base.random import Seed
+from tensorsmooth.gmm._moments.estimate import (
+    CURE,
+    MomentEstimate,
+    draws,
+    misfit_problem,
+    ranked,
+    unlift,
+    weights_problem,
+)
+from tensorsmooth.gmm._moments.formed import convergence_problem, decompose_moment
+from tensorsmooth.gmm._moments.monomials import packed_rank
+from tensorsmooth.gmm._moments.packed import require_room, unpack
+from tensorsmooth.gmm._moments.plan import BeyondReach, allowed_orders
+from tensorsmooth.gmm._moments.sources import Source
+from tensorsmooth.multilinear.packed import multi_indices
+
+_AMPLE = 2
+"""The default order has this many equations for each unknown, if any order has."""
+
+
+def axis_aligned_estimate(
+    source: Source, components: int, order: int | None, rng: Seed, budget: Budget
+) -> MomentEstimate:
+    spreads = np.sqrt(np.abs(source.covariance.diagonal()))
+    if components == 1:
+        return _single(source, spreads)
+    varying = np.flatnonzero(spreads > 1e-12 * np.abs(source.mean))
+    size, axes = len(varying), np.eye(len(spreads))[:, varying]
+    order = _order(size, components, allowed_orders(source, order))
+    require_room(size + 1, order, packed=False, cure="lower the order, or use fewer columns")
+    entries = source.lifted(axes / spreads[varying], 1.0, order)
+    is_free = _has_no_repeat(multi_indices(size + 1, order))
+    moment = unpack(np.where(is_free, entries, np.nan), size + 1, order)
+    found = decompose_moment(moment, components, rng, budget)
+    weights, means = unlift(found.weights, found.factors[0], order)
+    variances = _variances(entries, weights, means, order)
+    residual = found.relative_error * math.sqrt(np.nansum(moment**2))
+    problem = (
+        weights_problem(weights, components)
+        or convergence_problem(found, order)
+        or misfit_problem(
+            residual, _free_squares(draws(weights, means, variances), order), source.count, "axis-aligned"
+        )
+        or (f"a variance came out negative; {CURE}" if variances.min() < -1e-8 else None)
+    )
+    stretch = (axes * spreads[varying]).T
+    variances = np.maximum(variances, 0) @ stretch**2
+    return ranked(weights, source.mean + means @ stretch, variances, order, found.relative_error, problem)
+
+
+def _single(source: Source, spreads: np.ndarray) -> MomentEstimate:
+    """One component, whose coordinates must then be uncorrelated."""
+    covariance = source.covariance - np.diag(spreads**2)
+    correlations = np.divide(
+        covariance, np.outer(spreads, spreads), out=0 * covariance, where=np.outer(spreads, spreads) > 0
+    )
+    residual, squares = float(np.linalg.norm(correlations)), np.array([(len(spreads) + 2.0) ** 2])
+    problem = misfit_problem(residual, squares, source.count, "axis-aligned")
+    return MomentEstimate(
+        np.ones(1), source.mean[None], spreads[None] ** 2, 2, residual / len(spreads) ** 0.5, problem
+    )
+
+
+def _order(dimension: int, components: int, orders: range) -> int:
+    """The least that fixes both the means and the variances amply, or else the one that does so best."""
+
+    def margin(order: int) -> float:
+        for_means = sum(math.comb(dimension, degree) for degree in range(order + 1)) / (dimension + 1)
+        for_variances = sum(math.comb(max(dimension - 1, 0), degree) for degree in range(order - 1))
+        return min((for_means - 1) / components, for_variances / components, _AMPLE)
+
+    if margin(order := max(orders, key=margin)) < 1:
+        raise BeyondReach(
+            f"n_components is {components}, but in dimension {dimension}, moments up to order {orders[-1]} fix "
+            f"only {max(1, int(margin(order) * components + 1e-9))} axis-aligned; ask for fewer, or use EM"
+        )
+    return order
+
+
+def _has_no_repeat(indices: np.ndarray) -> np.ndarray:
+    """For sorted multi-indices of a lifted moment. Index 0 is the constant, which may repeat."""
+    return ((indices[:, 1:] > indices[:, :-1]) | (indices[:, 1:] == 0)).all(axis=1)
+
+
+def _variances(entries: np.ndarray, weights: np.ndarray, means: np.ndarray, order: int) -> np.ndarray:
+    """E[xⱼ² m(x)] = Σ λ (μⱼ² + σⱼ²) m(μ), for each product m of distinct other coordinates."""
+    size, others = means.shape[1] + 1, multi_indices(means.shape[1] + 1, order - 2)
+    others = others[_has_no_repeat(others)]
+    design = np.vstack([np.ones(len(means)), means.T])[others].prod(axis=1) * weights
+    squares = []
+    for axis in range(1, size):
+        kept = (others != axis).all(axis=1)
+        indices = np.sort(np.column_stack([others[kept], np.full((kept.sum(), 2), axis)]), axis=1)
+        squares.append(np.linalg.lstsq(design[kept], entries[packed_rank(indices, size)])[0])
+    return np.transpose(squares) - means**2
+
+
+def _free_squares(rows: np.ndarray, order: int) -> np.ndarray:
+    """The squared norm of each row's (1, x)^⊗order, over the entries with no repeated index."""
+    sums = np.zeros((order + 1, len(rows)))  # the elementary symmetric polynomials of the squares
+    sums[0] = 1
+    for squares in rows.T**2:
+        sums[1:] += squares * sums[:-1]
+    return np.array([math.perm(order, degree) for degree in range(order + 1)]) @ sums
