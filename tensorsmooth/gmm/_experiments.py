@@ -11,9 +11,9 @@ from tensorsmooth._base.files import PathLike
 from tensorsmooth._base.random import Seed, generator
 from tensorsmooth._base.statistics import as_probability, quantile_interval
 from tensorsmooth._base.sweep import Workers, grid, run_cells
+from tensorsmooth.gmm._methods import Task, as_methods
 from tensorsmooth.gmm._mixture import sample
 from tensorsmooth.gmm._moments.plan import as_order, reach
-from tensorsmooth.gmm._moments.recover import from_moments
 from tensorsmooth.gmm._moments.sources import LARGEST_ORDER
 from tensorsmooth.smoothing import base_points, smooth
 
@@ -98,6 +98,7 @@ def error_sweep(
     base: Any = "random",
     known_variance: bool = True,
     refine: bool = False,
+    methods: Any = None,
     trials: int = 20,
     confidence: float = 0.95,
     rng: Seed = None,
@@ -121,6 +122,12 @@ def error_sweep(
         Whether the estimator is told the variance.
     refine : bool
         Measure `MomentGaussianMixture` instead of `from_moments`.
+    methods : list or dict, optional
+        Measure these on the same samples instead, one row each. They are ``"moments"``; ``"moments+em"``,
+        which is EM from that estimate; ``"em"``, which is scikit-learn's from k-means; ``"estimator"``; and
+        ``"labelled"``, the means of the true groups, as a floor. ``"all"`` takes these five. Your own is an
+        estimator with ``fit`` and ``means_`` or ``cluster_centers_``, or a function from ``(samples,
+        n_components)`` to means. A dict gives each a name.
     trials : int
     confidence : float
     rng, executor, checkpoint, progress
@@ -130,7 +137,7 @@ def error_sweep(
     Returns
     -------
     pandas.DataFrame
-        One row per combination: its settings, the median `error`, that median's distribution-free
+        One row per combination and `method`: its settings, the median `error`, that median's distribution-free
         interval from `low` to `high` (infinite below 6 trials), `trials`, and how many of them the
         estimator itself `flagged` as not to be trusted.
 
@@ -148,21 +155,26 @@ def error_sweep(
     # A checkpoint adopts its own seed where none is given, so the means' seed may not be a fresh one.
     means_seed = 0 if rng is None and checkpoint is not None else int(generator(rng).integers(2**63))
     settings = {"base": base, "known_variance": known_variance, "refine": refine, "means_seed": means_seed}
+    named = as_methods(["estimator" if refine else "moments"] if methods is None else methods)
+    if methods is not None:  # left out by default, as in the checkpoints of format version 1
+        if refine:
+            raise ValueError("refine and methods both choose what to measure; put 'estimator' in methods")
+        settings["methods"] = list(named.values())
     cells = [{**row, "trial": trial} for row in rows for trial in range(trials)]
     options = {"rng": rng, "executor": executor, "checkpoint": checkpoint, "progress": progress}
-    outcomes = np.reshape(
-        run_cells(_trial, cells, settings=settings, description="mixtures", **options), (len(rows), trials, 2)
+    outcomes = run_cells(_trial, cells, settings=settings, description="mixtures", **options)
+    by_method = np.reshape(outcomes, (len(rows), trials, len(named), 2)).transpose(0, 2, 3, 1)
+    return pd.DataFrame(
+        row | _summary(errors, flags, confidence) | {"method": name}
+        for row, own in zip(rows, by_method, strict=True)
+        for name, (errors, flags) in zip(named, own, strict=True)
     )
-    for row, (errors, flags) in zip(rows, outcomes.mT, strict=True):
-        median = quantile_interval(errors, 0.5, confidence=confidence)
-        row.update(
-            error=median.value,
-            low=max(median.low, 0),
-            high=median.high,
-            trials=trials,
-            flagged=int(flags.sum()),
-        )
-    return pd.DataFrame(rows)
+
+
+def _summary(errors: np.ndarray, flags: np.ndarray, confidence: float) -> dict[str, Any]:
+    median = quantile_interval(errors, 0.5, confidence=confidence)
+    interval = {"error": median.value, "low": max(median.low, 0), "high": median.high}
+    return interval | {"trials": len(errors), "flagged": int(flags.sum())}
 
 
 def _checked(
@@ -202,16 +214,17 @@ def _trial(
     means_seed: int,
     trial: int,
     rng: np.random.Generator,
+    methods: list[Any] | None = None,
     **model: Any,
-) -> tuple[float, bool]:
+) -> list[float]:
+    """Each method's error and whether it flagged its result, end to end."""
     means = smoothed_means(n_components=n_components, rng=[means_seed, trial], **model)
-    samples = sample(np.full(n_components, 1 / n_components), means, n_samples, rng=rng)
-    options: dict[str, Any] = {"order": order, "variance": 1.0 if known_variance else None}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they are counted instead
-        if refine:
-            from tensorsmooth.gmm._estimator import MomentGaussianMixture
-
-            fit = MomentGaussianMixture(n_components, random_state=rng, **options).fit(samples)
-            return recovery_error(means, fit.means_), not fit.converged_
-        estimate = from_moments(samples, n_components, rng=rng, **options)
-    return recovery_error(means, estimate.means), estimate.problem is not None
+    samples, labels = sample(
+        np.full(n_components, 1 / n_components), means, n_samples, return_labels=True, rng=rng
+    )
+    task, outcomes = Task(samples, labels, n_components, order, 1.0 if known_variance else None, rng), []
+    for method in methods or ["estimator" if refine else "moments"]:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they are counted instead
+            estimates, is_flagged = task.run(method)
+        outcomes += [recovery_error(means, estimates), is_flagged]
+    return outcomes

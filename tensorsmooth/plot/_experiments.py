@@ -98,7 +98,7 @@ def sigma_min_sweep(
 
 
 def error_sweep(table: "pd.DataFrame", x: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """The error of a mixture's means against one setting. Against n, the slope of 1/√n is drawn too.
+    """Each method's error against one setting. Against n, the slope of 1/√n is drawn too.
 
     Parameters
     ----------
@@ -117,7 +117,7 @@ def error_sweep(table: "pd.DataFrame", x: str | None = None, *, ax: "Axes | None
     if missing := [name for name in _MIXTURE_SETTINGS + columns if name not in getattr(table, "columns", ())]:
         raise ValueError(f"table lacks the columns {', '.join(missing)}; give the result of gmm.error_sweep")
     x = _chosen_axis(table, x, _MIXTURE_SETTINGS)
-    curves = _curves(table, x, _MIXTURE_SETTINGS, columns)
+    curves = _curves(table, x, ["method"] * ("method" in table) + _MIXTURE_SETTINGS, columns)
     if x == "n_samples":
         ends = np.array([table[x].min(), table[x].max()])
         level = 0.7 * (table["error"] * np.sqrt(table[x])).min()  # just under every curve

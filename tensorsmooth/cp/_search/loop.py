@@ -207,6 +207,8 @@ class _Search:
         goal = math.inf if may_agree else max(self.fit.loss, self.problem.least_loss)
         # Small fits to measured data converge slowly, and the winner of a race is usually the one returned.
         options = {"goal": goal, "tolerance": TIGHT / 10 if start.rivals else TIGHT}
+        if self.fit.is_stuck and not self._is_cheap:  # the two starts get the same number of steps
+            options["max_steps"] = _FIRST_STEPS
         trial = fit_from(self.problem, start, Ranks.given(rank), self.rng, self.budget, **options)
         losses = sorted([trial.loss, self.fit.loss])
         is_level = trial.is_stuck and self.fit.is_stuck and losses[0] > _SLIGHT * losses[1]

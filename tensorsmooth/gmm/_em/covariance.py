@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import digamma
 
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Spherical
-from tensorsmooth.gmm._em.search import Leader
+from tensorsmooth.gmm._em.moves import Moves
+from tensorsmooth.gmm._em.search import Incumbent, Leader, penalised_score
 from tensorsmooth.gmm._em.table import Table
 
 _OPTIMISM = 2.0
@@ -25,7 +26,7 @@ _OVERLAP = 3.0
 
 def choose_type(
     table: Table,
-    fit: Callable[[Table, np.ndarray | None], Leader],
+    fit: Callable[[Table, Incumbent | None], Leader],
     count: float,
     rng: np.random.Generator,
     *,
@@ -33,34 +34,33 @@ def choose_type(
 ) -> tuple[Table, Leader]:
     """The table in the best type and its fit, for `count` samples in all. `table` is spherical.
 
-    `fit` is also given the responsibilities of the best fit so far. `is_size_free` says that it chooses
+    `fit` is also given the best fit so far. `is_size_free` says that it chooses
     the number of components.
     """
     leader, (rows, dimension) = fit(table, None), table.rows.shape
-    untried = [
-        name
-        for name, least in {"diag": 2, "tied": 2 * dimension, "full": 2 * dimension}.items()
-        if rows > least
-    ]
-    # Groups along one direction can leave spheres that look right, but for how little tells them apart.
-    doubted = {"tied"} if not leader.is_clear or (is_size_free and len(leader.statistics) == 1) else set()
-    if is_size_free and _has_overlap(table, leader):
+    untried = ["diag"] * (rows > 2) + ["tied", "full"] * (rows > 2 * dimension)
+    doubted = set[str]()  # types that are fitted whatever the estimate of their gain
+    if is_size_free and (
+        _has_overlap(table, leader) or ("tied" in untried and _hides_groups(table, leader, rng))
+    ):
         doubted = set(untried)
-    gains = None
+    elif "tied" in untried and _has_overlap(table, leader) and _hides_groups(table, leader, rng):
+        doubted = {"tied"}
+    gains: dict[str, float] = {}
     while untried and not table.budget.expired:
-        if gains is None:
-            responsibilities = table.responsibilities(leader.statistics)
-            gains = _hoped_gains(table, responsibilities, untried, count, rng)
-        name = max(untried, key=lambda name: (gains[name] > 0 or name in doubted, gains[name]))
-        if gains[name] <= 0 and name not in doubted:
+        if not gains:
+            best = Incumbent(table.responsibilities(leader.statistics), penalised_score(table, leader))
+            gains = _hoped_gains(table, best.responsibilities, untried, count, rng)
+        if not (hopeful := [name for name in untried if gains[name] > 0 or name in doubted]):
             break
-        if is_size_free and gains[name] > 0:  # another type may do with another number of components
-            doubted = set(untried)
+        name = max(hopeful, key=gains.__getitem__)
+        if gains[name] > 0:  # the estimates assume the same groups, and spheres may have found wrong ones
+            doubted |= set(untried) if is_size_free else {"tied"} if name == "full" else set()
         untried.remove(name)
         other = replace(table, family=table.family.of_type(name))
-        rival = fit(other, responsibilities)
+        rival = fit(other, best)
         if _merit(other, rival, count) > _merit(table, leader, count):
-            table, leader, gains = other, rival, None
+            table, leader, gains = other, rival, {}
     return table, leader
 
 
@@ -93,6 +93,14 @@ def _has_overlap(table: Table, leader: Leader) -> bool:
     return bool(np.any(squares < _OVERLAP**2 * (variances[first] + variances[second]) / 2))
 
 
+def _hides_groups(table: Table, leader: Leader, rng: np.random.Generator) -> bool:
+    """Whether one cut of all rows gains half as much as the spheres do. Whitened data can look spherical."""
+    table = replace(table, family=replace(table.family.of_type("full"), components=2))
+    whole = table.collect(np.ones((1, len(table.rows))))
+    gain = Moves(table, whole, rng).splits[1][0] - table.component_parameters / (2 * table.count)
+    return bool(2 * gain > leader.score - table.step(table.family.maximise(whole))[1])
+
+
 def _hoped_gains(
     table: Table, responsibilities: np.ndarray, names: list[str], count: float, rng: np.random.Generator
 ) -> dict[str, float]:
@@ -121,7 +129,8 @@ def _entropies(
     """
     dimension, has_products = table.family.dimension, bool(names & {"tied", "full"})
     labels = (responsibilities.cumsum(axis=0)[:-1] < rng.random(len(table.rows))).sum(axis=0)
-    pooled, freedoms, shares, own = 0.0, [], [], {name: [] for name in FAMILIES}
+    pooled, freedoms, shares = np.zeros((dimension, dimension) * has_products), list[float](), list[float]()
+    own: dict[str, list] = {name: [] for name in FAMILIES}
     for component in range(len(responsibilities)):
         rows, weights = table.rows[labels == component], table.weights[labels == component] * table.count
         if (freedom := weights.sum() - 1) < 1:
@@ -135,7 +144,7 @@ def _entropies(
             scatter = offsets.T @ offsets
             np.fill_diagonal(scatter, squares)
             own["full"].append(_log_determinant(scatter, freedom))
-            pooled = pooled + scatter
+            pooled += scatter
         freedoms, shares = [*freedoms, freedom], [*shares, weights.sum() / table.count]
     if has_products and shares:
         own["tied"] = [_log_determinant(pooled, sum(freedoms))] * len(shares)

@@ -7,10 +7,12 @@ Prieto, JASA 96, 2001).
 
 import numpy as np
 
+from tensorsmooth._base.linalg import unit_columns
 from tensorsmooth.gmm._em.families import Diagonal, Family, Full
 
 _POWER_STEPS = 4
-_PURSUIT_STEPS = 8
+_LEAST_ROWS = 400
+_PURSUIT_STEPS = 5
 _RANDOM_STARTS = 2
 _BINS, _SPAN = 48, 4.0
 """A cut is sought on a histogram of this many bins, which reaches this many deviations to each side."""
@@ -25,12 +27,17 @@ def cuts(
     means = shares @ points
     sides = [_across_longest_axis(points, shares, means, rng)]
     if isinstance(family, Diagonal | Full):
-        offsets = points.T - means[:, :, None]
+        # Directions are sought on no more rows than the fourth moment needs.
+        step = max(1, len(points) // (len(shares) * max(_LEAST_ROWS, 10 * points.shape[1] ** 2)))
+        own = shares[:, ::step] + 1e-300
+        own /= own.sum(axis=1, keepdims=True)
+        offsets = points[::step].T - (own @ points[::step])[:, :, None]
+        directions = np.eye(points.shape[1]) / (np.sqrt(offsets**2 @ own[:, :, None]) + 1e-150)
         if isinstance(family, Full):
-            sides.append(_best_cut(_pursued(offsets, shares, rng), shares))
-        else:
-            deviations = np.sqrt((offsets * offsets) @ shares[:, :, None])
-            sides.append(_best_cut(offsets / (deviations + 1e-300), shares))
+            directions = np.concatenate([directions, _pursued(offsets, own, rng)], axis=1)
+        direction, threshold = _best_cut(directions @ offsets, own)
+        normals = directions[np.arange(len(shares)), direction]
+        sides.append(normals @ points.T > (np.vecdot(normals, own @ points[::step]) + threshold)[:, None])
     return sides
 
 
@@ -47,22 +54,22 @@ def _across_longest_axis(
 
 
 def _pursued(offsets: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each component's rows along promising directions, at variance 1: shape (components, directions, rows).
+    """For each component, promising directions along which its rows have variance 1, one per row.
 
-    They are the columns, the thinnest principal axis, and the ends of descents on kurtosis less squared
-    skewness. Those start from the contractions of the whitened third and fourth moments with the identity.
+    They are the thinnest principal axis, and the ends of descents on kurtosis less squared skewness. Those
+    start from the contractions of the whitened third and fourth moments with the identity.
     """
     shares, roots = shares[:, None, :], np.sqrt(shares)[:, None, :]
     scaled = offsets * roots
-    covariances = scaled @ scaled.mT
-    variances, axes = np.linalg.eigh(covariances)
-    white = (axes / np.sqrt(np.abs(variances) + 1e-12 * variances[:, -1:] + 1e-300)[:, None, :]).mT @ offsets
+    variances, axes = np.linalg.eigh(scaled @ scaled.mT)
+    whitening = (axes / np.sqrt(np.abs(variances) + 1e-12 * variances[:, -1:] + 1e-300)[:, None, :]).mT
+    white = whitening @ offsets
     weighted = white * (shares * np.einsum("cin,cin->cn", white, white)[:, None, :])
     lightest = np.linalg.eigh(weighted @ white.mT)[1].mT[:, :3]
     drawn = rng.standard_normal((len(white), _RANDOM_STARTS, white.shape[1]))
     directions = np.concatenate([lightest, weighted.sum(axis=2)[:, None, :], drawn], axis=1)
-    for _ in range(_PURSUIT_STEPS * (1 + white.shape[1] // 10) + 1):
-        directions /= np.linalg.norm(directions, axis=2, keepdims=True) + 1e-300
+    for _ in range(_PURSUIT_STEPS + white.shape[1] // 2):
+        directions = unit_columns(directions.mT).mT
         values = directions @ white
         squares = values * values * shares
         skewness, kurtosis = (
@@ -72,12 +79,11 @@ def _pursued(offsets: np.ndarray, shares: np.ndarray, rng: np.random.Generator) 
         gradients = (squares * (values - 1.5 * skewness)) @ white.mT
         # The step is Newton's for two equal groups, and shorter where the tails are heavy.
         directions -= (gradients - (kurtosis - 1.5 * skewness**2) * directions) / np.maximum(2, kurtosis)
-    columns = offsets / (np.sqrt(np.einsum("cii->ci", covariances))[:, :, None] + 1e-300)
-    return np.concatenate([values, white[:, :1], columns], axis=1)
+    return np.concatenate([whitening[:, :1], unit_columns(directions.mT).mT @ whitening], axis=1)
 
 
-def _best_cut(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Of all directions and thresholds, the one whose two sides two Gaussians of one variance fit best.
+def _best_cut(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each component, the direction and threshold whose two sides two Gaussians of one variance fit best.
 
     This is the minimum-error threshold of Kittler and Illingworth, Pattern Recognition 19, 1986.
     """
@@ -95,4 +101,4 @@ def _best_cut(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     entropy = -below * np.log(below) - (1 - below) * np.log(1 - below)
     gains = np.where(np.minimum(below, 1 - below) > 0.01, np.log(variances / within) / 2 - entropy, -np.inf)
     direction, last = np.divmod(gains.reshape(components, -1).argmax(axis=1), _BINS)
-    return bins[np.arange(components), direction] > last[:, None]
+    return direction, (last + 1) * (2 * _SPAN / _BINS) - _SPAN

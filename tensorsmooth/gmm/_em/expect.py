@@ -36,7 +36,7 @@ def expect(
 def expect_all(
     samples: Samples, family: Family, coefficients: np.ndarray, alarm: float
 ) -> tuple[np.ndarray, ...]:
-    """One mixture's E step in one pass, which also gives the share of rows whose log-likelihood is below `alarm`."""
+    """One mixture's E step in one pass, and the share of rows whose log-likelihood is below `alarm`."""
     means = samples.average(functools.partial(_chunk_statistics, family, coefficients, alarm), family.width)
     return means[2:].reshape(coefficients.shape), np.full(coefficients.shape[:-2], means[0]), means[1]
 

@@ -65,7 +65,7 @@ class Family(ABC):
 
     @abstractmethod
     def _natural(self, covariances: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For means of shape (..., k, anchors, d): the coefficients of x and of its products, and ½ log det."""
+        """The coefficients of x and of its products, and ½ log det. Means have shape (..., k, anchors, d)."""
 
     @abstractmethod
     def variances(self, covariances: np.ndarray) -> np.ndarray:

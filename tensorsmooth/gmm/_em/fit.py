@@ -15,15 +15,15 @@ from tensorsmooth.gmm._em.driver import EStep, Goal, noise_gain, run_em
 from tensorsmooth.gmm._em.expect import expect_all, relative_densities, step_all
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Full, Mixture
 from tensorsmooth.gmm._em.given import GivenStart
-from tensorsmooth.gmm._em.recording import Blur, medians_and_blur
+from tensorsmooth.gmm._em.recording import Blur, blur_of
 from tensorsmooth.gmm._em.search import (
+    Incumbent,
     Leader,
     best_of,
     choose_components,
     repair,
     resume,
     search,
-    split_start,
 )
 from tensorsmooth.gmm._em.starts import moment_start
 from tensorsmooth.gmm._em.table import Table, distinct_rows
@@ -39,6 +39,8 @@ _MOST_STRANGERS = 1000
 _ALARM_NATS = 10
 _TOLERANCE = 1e-6
 _LEAST_RANGE = 1e-140
+_EMPTY = 0.1
+"""A component is empty if it holds less than this share of the lightest row."""
 _TIMED_OUT = "the time ran out before the fit was finished; raise max_seconds"
 
 
@@ -96,11 +98,15 @@ def _finish(samples: Samples, table: Table, leader: Leader, settings: Settings) 
     else:
         goal = Goal(tolerance, tolerance, settings.most_steps)
     runs = run_em(_full_step(samples, table), family, leader.statistics[None], goal, budget)
-    problem = None if runs.converged else f"EM had not settled in {settings.most_steps} steps; raise max_iter"
     mixture, history = family.estimate(runs.statistics[0]), runs.history[:, 0].tolist()
-    return Outcome(
-        family, mixture, history, _TIMED_OUT if budget.expired else problem, leader.start, leader.repairs
-    )
+    problem = None
+    if budget.expired:
+        problem = _TIMED_OUT
+    elif not runs.converged:
+        problem = f"EM had not settled in {settings.most_steps} steps; raise max_iter"
+    elif empty := int(np.sum(mixture.weights * samples.count < _EMPTY * table.weights.min() * table.count)):
+        problem = f"no rows are left for {empty} of the components; lower n_components"
+    return Outcome(family, mixture, history, problem, leader.start, leader.repairs)
 
 
 def fit_by_moments(samples: Samples, settings: Settings, rng: np.random.Generator, budget: Budget) -> Outcome:
@@ -144,20 +150,18 @@ def _search(
     settings: Settings,
     rng: np.random.Generator,
     table: Table,
-    responsibilities: np.ndarray | None,
+    incumbent: Incumbent | None,
     earlier: Leader | None = None,
 ) -> Leader:
-    """The best fit to one table, from an `earlier` fit, another type's `responsibilities`, or new starts."""
+    """The best fit to one table, from an `earlier` fit, another type's fit, or new starts."""
     if settings.start:
         return _from_given(samples, table, settings.start, is_compared=settings.covariance_type == "auto")
     if settings.components is None:
-        rivals = [choose_components(table, min(settings.most_components, len(table.rows)), rng)]
+        rivals = [choose_components(table, min(settings.most_components, len(table.rows)), incumbent, rng)]
     else:
         rivals = [earlier] if earlier else []
-        if responsibilities is not None:
-            rivals.append(best_of(table, table.collect(responsibilities[None]), "another type"))
-        if isinstance(table.family, Full):
-            rivals.append(split_start(table, settings.components, rng))
+        if incumbent:
+            rivals.append(best_of(table, table.collect(incumbent.responsibilities[None]), "another type"))
     components = settings.components or len(rivals[0].statistics)
     start = moment_start(table, components, settings.variance, settings.order, rng)
     first = None if start is None else best_of(table, start[None], "moments")
@@ -219,9 +223,11 @@ def _is_new(known: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _family(rows: np.ndarray, weights: np.ndarray, settings: Settings) -> Family:
-    (medians, blur), floor = medians_and_blur(rows, weights), 0.0
-    if settings.floor is not None:
-        floor, blur = max(settings.floor, 1e-6 * blur.variances.min()), Blur.none(len(medians))
+    ordered = np.sort(rows[:: 1 + len(rows) // 500], axis=0)
+    medians = ordered[len(ordered) // 2]
+    blur, floor = Blur.none(len(medians)) if settings.floor else blur_of(rows, weights), settings.floor or 0.0
+    if settings.floor == 0:  # a constant column would have no density at all
+        blur, floor = Blur.none(len(medians)), 1e-6 * blur.variances.min()
     known = settings.variance if isinstance(settings.variance, float) else None
     kind = FAMILIES.get(settings.covariance_type, FAMILIES["spherical"])
     family = kind(

@@ -15,7 +15,9 @@ of any cluster, and keeps a covariance invertible."""
 _SHORT_GAPS = 0.1
 """A rounded column's step is this quantile of its gaps, so that a few values between the steps do no harm."""
 _ATOM_SHARE, _ATOM_ROWS, _ATOM_HEIGHT = 0.01, 5, 5
-"""An atom holds this share of the rows and this many, and is this many times as frequent as its neighbours."""
+"""The least share of the rows and number of them that an atom holds, and its height over its neighbours."""
+_WIDER = 1.5
+"""Less variance than this multiple of the column's is not worth an atom."""
 
 
 class Blur(NamedTuple):
@@ -24,9 +26,9 @@ class Blur(NamedTuple):
     variances: np.ndarray
     """Of each column."""
     atoms: np.ndarray
-    """Values that are far more frequent than their neighbours, as zero often is. NaN pads each column."""
+    """Frequent values that hide more than that, as the zero of a zero-inflated column does. NaN pads them."""
     atom_variances: np.ndarray
-    """What each of those hides besides: it is spread as widely as equally many values around it."""
+    """How much more."""
 
     @classmethod
     def none(cls, dimension: int) -> "Blur":
@@ -38,20 +40,21 @@ class Blur(NamedTuple):
         return sum(extras, self.variances[None])
 
 
-def medians_and_blur(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, Blur]:
-    """Of each column of distinct rows. A constant column takes the least step of the others."""
+def blur_of(rows: np.ndarray, weights: np.ndarray) -> Blur:
+    """For distinct rows. A constant column takes the least step of the others."""
     ordered = np.sort(np.ascontiguousarray(rows.T))
     steps, found = _least_steps(ordered), {}
     has_repeats = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1) | (weights.max() > weights.min())
     for column in np.flatnonzero(has_repeats):
         values, positions = np.unique(rows[:, column], return_inverse=True)
         counts = np.bincount(positions, weights) / weights.min()
-        steps[column], found[column] = _step(values, counts), _atoms(values, counts)
+        steps[column] = step = _step(values, counts)
+        found[column] = _atoms(values, counts, step)
     steps[steps == 0] = steps[steps > 0].min() if steps.any() else _FINE
     atoms, extras = np.full((2, max(map(len, found.values()), default=0), len(steps)), np.nan)
     for column, own in found.items():
         atoms[: len(own), column], extras[: len(own), column] = np.reshape(own, (-1, 2)).T
-    return ordered[:, len(rows) // 2], Blur(steps**2 / 12, atoms, np.nan_to_num(extras))
+    return Blur(steps**2 / 12, atoms, np.nan_to_num(extras))
 
 
 def _least_steps(ordered: np.ndarray) -> np.ndarray:
@@ -71,14 +74,22 @@ def _step(values: np.ndarray, counts: np.ndarray) -> float:
     return max(float(gap), float(_least_steps(values)))
 
 
-def _atoms(values: np.ndarray, counts: np.ndarray) -> list[tuple[float, float]]:
-    """Each atom, and the variance of the nearest other values that are together as frequent."""
-    padded, found = np.r_[0, counts, 0], []
-    least = np.maximum(_ATOM_HEIGHT * np.maximum(padded[2:], padded[:-2]), _ATOM_ROWS)
-    is_atom = (counts > least) & (counts > _ATOM_SHARE * counts.sum())
-    others, shares = values[~is_atom], counts[~is_atom]
-    for atom in np.flatnonzero(is_atom & (len(others) > 1)):
-        nearest = np.argsort(np.abs(others - values[atom]))
-        nearest = nearest[: np.cumsum(shares[nearest]).searchsorted(counts[atom]) + 1]
-        found.append((values[atom], float(np.cov(others[nearest], aweights=shares[nearest], ddof=0))))
-    return found
+def _atoms(values: np.ndarray, counts: np.ndarray, step: float) -> list[tuple[float, float]]:
+    """The frequent values that hide more than the column's step does, and how much more.
+
+    Steps are uneven in the logarithm of a count. A value that towers over its neighbours is spread as widely
+    as the nearest others that are together as frequent.
+    """
+    if len(values) == 1:
+        return []
+    gaps, padded = np.r_[np.inf, np.diff(values), np.inf], np.r_[0, counts, 0]
+    variances = np.minimum(gaps[1:], gaps[:-1]) ** 2 / 12
+    is_frequent = counts > max(_ATOM_ROWS, _ATOM_SHARE * counts.sum())
+    towers = is_frequent & (counts > _ATOM_HEIGHT * np.maximum(padded[2:], padded[:-2]))
+    others, shares = values[~towers], counts[~towers]
+    for tower in np.flatnonzero(towers & (len(others) > 1)):
+        nearest = np.argsort(np.abs(others - values[tower]))
+        nearest = nearest[: np.cumsum(shares[nearest]).searchsorted(counts[tower]) + 1]
+        variances[tower] = max(variances[tower], np.cov(others[nearest], aweights=shares[nearest], ddof=0))
+    atoms = np.flatnonzero(is_frequent & (variances > _WIDER * step**2 / 12))
+    return list(zip(values[atoms], variances[atoms] - step**2 / 12, strict=True))

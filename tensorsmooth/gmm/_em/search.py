@@ -1,10 +1,12 @@
 """The search for the best local maximum on a table: starts, repairs, and the number of components."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from tensorsmooth.gmm._em.families import Full
 from tensorsmooth.gmm._em.moves import Moves
 from tensorsmooth.gmm._em.starts import kmeans_starts
 from tensorsmooth.gmm._em.table import Table
@@ -30,6 +32,22 @@ class Leader(NamedTuple):
     """No move comes near to paying, so other starts would find nothing better."""
     is_clear: bool = True
     """Every merge would cost more than chance explains, so more rows would find the same components."""
+
+
+class Incumbent(NamedTuple):
+    """The best fit of another covariance type to the same rows."""
+
+    responsibilities: np.ndarray
+    penalised_score: float
+
+
+def penalised_score(table: Table, leader: Leader) -> float:
+    """-BIC / 2n on the table."""
+    return leader.score - _price(table) * table.family.parameters(len(leader.statistics))
+
+
+def _price(table: Table) -> float:
+    return math.log(max(table.count, 2)) / (2 * table.count)
 
 
 def _race_width(table: Table, components: int) -> int:
@@ -78,22 +96,25 @@ def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
 def search(
     table: Table, components: int, first: Leader | None, fresh_starts: int | None, rng: np.random.Generator
 ) -> Leader:
-    """Repair the first start, then try k-means++ starts: as many as asked, or one race if it is unstable."""
+    """Repair the first start. If it is in doubt, or `fresh_starts` asks, let other starts challenge it."""
 
     def fresh(count: int) -> Leader:
         return best_of(table, kmeans_starts(table, components, count, rng), "k-means++")
 
     leader, width = repair(table, first or fresh(1), rng), _race_width(table, components)
+
+    def challenged(rival: Leader) -> Leader:
+        if abs(rival.score - leader.score) > table.least_gain:
+            rival = repair(table, rival, rng)
+        return rival if rival.score > leader.score + table.least_gain else leader
+
+    if isinstance(table.family, Full) and not (leader.is_clear or table.budget.expired):
+        leader = challenged(_split_start(table, components, rng))
     if fresh_starts is None:
         fresh_starts = 0 if leader.is_stable else width
     for done in range(0, fresh_starts, width):
-        if table.budget.expired:
-            break
-        rival = fresh(min(width, fresh_starts - done))
-        if abs(rival.score - leader.score) > table.least_gain:
-            rival = repair(table, rival, rng)
-        if rival.score > leader.score + table.least_gain:
-            leader = rival
+        if not table.budget.expired:
+            leader = challenged(fresh(min(width, fresh_starts - done)))
     return _refilled(table, leader, rng)
 
 
@@ -109,7 +130,7 @@ def _refilled(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
     return leader
 
 
-def split_start(table: Table, components: int, rng: np.random.Generator) -> Leader:
+def _split_start(table: Table, components: int, rng: np.random.Generator) -> Leader:
     """From one component, by cutting. Its first cut sees all rows, so it finds groups that k-means cannot."""
     statistics = table.features.collect(table.weights[None])
     while len(statistics) < components:
@@ -120,18 +141,20 @@ def split_start(table: Table, components: int, rng: np.random.Generator) -> Lead
     return best_of(table, statistics[None], "splitting")
 
 
-def choose_components(table: Table, most: int, rng: np.random.Generator) -> Leader:
-    """The mixture of least BIC: grow by splitting until that stops paying, then prune by merging."""
-    price = math.log(max(table.count, 2)) / (2 * table.count)
+def choose_components(
+    table: Table, most: int, incumbent: Incumbent | None, rng: np.random.Generator
+) -> Leader:
+    """The mixture of least BIC: grow by splitting until that stops paying, then prune by merging.
 
-    def merit(leader: Leader) -> float:
-        return leader.score - price * table.family.parameters(len(leader.statistics))
+    It gives up if it has far more components than the `incumbent`, and is still the worse.
+    """
+    merit = functools.partial(penalised_score, table)
 
     def settle(statistics: np.ndarray) -> Leader:
         return repair(table, best_of(table, statistics[None], "splitting"), rng)
 
     best = current = settle(table.features.collect(table.weights[None]))
-    component_price = price * table.component_parameters
+    component_price = _price(table) * table.component_parameters
     misses = 0
     while len(current.statistics) < most and misses <= _PATIENCE and not table.budget.expired:
         moves = Moves(table, current.statistics, rng)
@@ -139,6 +162,9 @@ def choose_components(table: Table, most: int, rng: np.random.Generator) -> Lead
         count = np.clip(np.sum(gains > component_price), 1, most - len(gains))
         current = settle(moves.grown(np.argsort(-gains)[:count]))
         best, misses = (current, 0) if merit(current) > merit(best) else (best, misses + 1)
+        is_large = incumbent and len(current.statistics) > 2 * len(incumbent.responsibilities) + _PATIENCE * 2
+        if incumbent and is_large and merit(best) < incumbent.penalised_score:
+            return best
     while len(best.statistics) > 1 and not table.budget.expired:
         smaller = settle(Moves(table, best.statistics, rng).shrunk())
         if merit(smaller) < merit(best):

@@ -17,14 +17,18 @@ _SUBSPACE_STEPS = 3
 _MOST_ENTRIES = 2e6
 _START_ORDER = 5
 _LLOYD_STEPS = 4
+_LEAST_WORK = 5e4
+"""With an E step this cheap, repairs cost less than a decomposition."""
 
 
 def moment_start(
     table: Table, components: int, variance: float | str | None, order: int | None, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """The rows nearest to each mean of the moment estimate; None if that is out of reach or too costly."""
+    """The rows nearest to each mean of the moment estimate; None if that is out of reach or not worth it."""
     if components == 1:
         return table.features.collect(table.weights[None])
+    if table.work(components) < _LEAST_WORK and not order:
+        return None
     points = table.centred if isinstance(variance, float) else table.standardised
     if table.family.dimension > max(_WIDE, 3 * (components + _SPARE_AXES)):
         points = _leading_coordinates(points, table.weights, components + _SPARE_AXES, rng)

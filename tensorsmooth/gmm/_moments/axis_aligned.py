@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.random import Seed
+from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.estimate import (
     CURE,
     MomentEstimate,
@@ -44,7 +45,11 @@ def axis_aligned_estimate(
     entries = source.lifted(axes / spreads[varying], 1.0, order)
     is_free = _has_no_repeat(multi_indices(size + 1, order))
     moment = unpack(np.where(is_free, entries, np.nan), size + 1, order)
-    found = decompose_moment(moment, components, rng, budget)
+    correlations = axes.T @ source.covariance @ axes / np.outer(spreads[varying], spreads[varying])
+    start = decompose_moment(
+        _roughly_noiseless(entries, correlations, order), components, rng, budget, quick=True
+    )
+    found = decompose_moment(moment, components, rng, budget, init=start)
     weights, means = unlift(found.weights, found.factors[0], order)
     variances = _variances(entries, weights, means, order)
     residual = found.relative_error * math.sqrt(np.nansum(moment**2))
@@ -84,8 +89,9 @@ def _order(dimension: int, components: int, orders: range) -> int:
 
     if margin(order := max(orders, key=margin)) < 1:
         raise BeyondReach(
-            f"n_components is {components}, but in dimension {dimension}, moments up to order {orders[-1]} fix "
-            f"only {max(1, int(margin(order) * components + 1e-9))} axis-aligned; ask for fewer, or use EM"
+            f"n_components is {components}, but in dimension {dimension}, moments up to order {orders[-1]} "
+            f"fix only {max(1, int(margin(order) * components + 1e-9))} axis-aligned components; ask for "
+            "fewer, or use MomentGaussianMixture(refine=True)"
         )
     return order
 
@@ -93,6 +99,19 @@ def _order(dimension: int, components: int, orders: range) -> int:
 def _has_no_repeat(indices: np.ndarray) -> np.ndarray:
     """For sorted multi-indices of a lifted moment. Index 0 is the constant, which may repeat."""
     return ((indices[:, 1:] > indices[:, :-1]) | (indices[:, 1:] == 0)).all(axis=1)
+
+
+def _roughly_noiseless(entries: np.ndarray, correlations: np.ndarray, order: int) -> np.ndarray:
+    """The Hermite moment at a guess of the variances. It is complete, so that a start is easy to find.
+
+    The guess is what regression on the other axes leaves of each, scaled down until the covariance holds it.
+    """
+    size = len(correlations)
+    precisions = np.sqrt(np.linalg.inv(correlations + 1e-9 * np.eye(size)).diagonal())
+    variance = np.linalg.eigvalsh(correlations * np.outer(precisions, precisions))[0]
+    stretch = np.r_[1, precisions][multi_indices(size + 1, order)].prod(axis=1)
+    terms = hermite.gaussian_terms(entries * stretch, size, order)
+    return unpack(hermite.add_noise(terms, -variance) / stretch, size + 1, order)
 
 
 def _variances(entries: np.ndarray, weights: np.ndarray, means: np.ndarray, order: int) -> np.ndarray:

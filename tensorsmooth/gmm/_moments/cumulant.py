@@ -56,7 +56,7 @@ def cumulant(samples: Any, order: int, *, sample_weight: Any = None) -> Array:
 
 
 def _from_central_moments(lifted: np.ndarray, size: int, order: int) -> np.ndarray:
-    """A moment is the sum, over the sets of places that hold the first, of their cumulant times the rest's moment."""
+    """A moment is a sum over the sets of places with the first: their cumulant times the rest's moment."""
     ends = np.cumsum([packed_size(size, degree) for degree in range(order)])
     moments, cumulants = np.split(lifted, ends), dict[int, np.ndarray]()
     for degree in range(2, order + 1):

@@ -65,7 +65,7 @@ class ImplicitMoment(Data):
         """The moment contracted with each column in all modes but one, in one pass."""
         plan, source, scale = self.plan, self.source, float(self.plan.deviations[0])
         axes, shape = plan.basis * (scale / plan.deviations), np.r_[0, plan.deviations**-2][:, None] * vectors
-        spreads = np.vecdot(vectors, shape, axis=0)  # the variance of b·x in a component of variance 1
+        spreads = np.sum(vectors * shape, axis=0)  # the variance of b·x in a component of variance 1
         arguments = source.mean, scale, np.vstack([vectors[0], axes @ vectors[1:]]), self.variance * spreads
         statistic = functools.partial(_hermite_sums, *arguments, self.order)
         sums = to_host(source.samples.average(statistic, 2 * (vectors.shape[1] + len(axes))))
@@ -89,7 +89,7 @@ class ImplicitMoment(Data):
     def core(self, *_: Any) -> NoReturn:
         raise TypeError("a moment that is never formed has no copy for a start or a search to work on")
 
-    overview = residual = core
+    overview = residual = core  # type: ignore[assignment]
 
 
 def _hermite_sums(
@@ -162,7 +162,7 @@ def _residual_terms(data: ImplicitMoment, model: Model, vectors: np.ndarray) -> 
     known = model.factors[0]
     for _ in range(_POWER_STEPS):
         images = data.contracted(vectors) - (known * model.weights) @ (known.T @ vectors) ** (data.order - 1)
-        weights, vectors = np.vecdot(vectors, images, axis=0), unit_columns(images)
+        weights, vectors = np.sum(vectors * images, axis=0), unit_columns(images)
     return Model(weights, [vectors] * data.order)
 
 

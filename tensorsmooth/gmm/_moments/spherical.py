@@ -127,5 +127,5 @@ def _implicit_problem(weights: np.ndarray, count: float, budget: Budget) -> str 
     if budget.expired:
         return "the time ran out; raise max_seconds"
     if thin := int(np.sum(weights * count < _FEWEST_ROWS)):
-        return f"{thin} of the components hold fewer than {_FEWEST_ROWS} rows; use more samples or fewer components"
+        return f"{thin} of the components hold fewer than {_FEWEST_ROWS} rows; {CURE}"
     return None
