@@ -137,9 +137,9 @@ def error_sweep(
     Returns
     -------
     pandas.DataFrame
-        One row per combination and `method`: its settings, the median `error`, that median's distribution-free
-        interval from `low` to `high` (infinite below 6 trials), `trials`, and how many of them the
-        estimator itself `flagged` as not to be trusted.
+        One row per combination and `method`: its settings, the median `error`, that median's
+        distribution-free interval from `low` to `high` (infinite below 6 trials), `trials`, and how many of
+        them the method itself `flagged` as not to be trusted.
 
     Examples
     --------

@@ -77,3 +77,10 @@ def test_a_worker_that_dies_in_a_pass_changes_nothing(client, tmp_path):
     fit = gmm.MomentGaussianMixture(4).fit(rows)
     assert not before <= set(client.run(os.getpid).values())
     np.testing.assert_allclose(fit.means_, gmm.MomentGaussianMixture(4).fit(ROWS).means_, atol=1e-10)
+
+
+def test_a_mask_is_refused_and_an_empty_one_ignored():
+    with pytest.raises(ValueError, match="masked"):
+        gmm.MomentGaussianMixture(4).fit(da.ma.masked_greater(da.from_array(ROWS, (5000, 5)), 5))
+    unmasked = da.ma.masked_greater(da.from_array(ROWS, (5000, 5)), 500)
+    np.testing.assert_allclose(gmm.moment(unmasked, 2), gmm.moment(ROWS, 2))

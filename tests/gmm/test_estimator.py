@@ -27,7 +27,7 @@ def planted(dimension, components, radius, count, seed=0):
 
 def scikit_learn_from(fit, rows, **options):
     start = {"weights_init": fit.weights_, "means_init": fit.means_, "precisions_init": fit.precisions_}
-    return GaussianMixture(fit.n_components_, covariance_type=fit.covariance_type, **start, **options).fit(
+    return GaussianMixture(fit.n_components_, covariance_type=fit.covariance_type_, **start, **options).fit(
         rows
     )
 
@@ -83,13 +83,20 @@ def test_repair_finds_a_grid_beyond_the_reach_of_moments():
         MomentGaussianMixture(36, refine=False).fit(rows)
 
 
-@pytest.mark.parametrize("covariance_type", TYPES)
+@pytest.mark.parametrize("covariance_type", ["spherical", "diag"])
 def test_without_refinement_it_is_the_moment_estimate(covariance_type):
-    rows = planted(4, 3, 5, 20_000)[1]
+    rows = planted(8, 3, 5, 20_000)[1]
     fit = MomentGaussianMixture(3, covariance_type=covariance_type, refine=False).fit(rows)
-    assert gmm.recovery_error(gmm.from_moments(rows, 3).means, fit.means_) < 1e-3
-    assert fit.n_iter_ == 0
+    estimate = gmm.from_moments(rows, 3, covariance_type=covariance_type)
+    assert gmm.recovery_error(estimate.means, fit.means_) < 1e-3
+    assert (fit.n_iter_, fit.covariances_.shape) == (0, estimate.variances.shape)
     assert -0.01 < fit.score(rows) - scikit_learn_from(fit, rows).score(rows) < 0
+
+
+@pytest.mark.parametrize("covariance_type", ["tied", "full"])
+def test_without_refinement_no_other_type_is_pretended(covariance_type):
+    with pytest.raises(ValueError, match="only 'spherical' or 'diag'"):
+        MomentGaussianMixture(2, covariance_type=covariance_type, refine=False).fit(X)
 
 
 def test_auto_says_when_it_stops_at_its_limit():
@@ -218,7 +225,10 @@ def test_whole_weights_repeat_rows(covariance_type, count):
 def test_as_many_components_as_distinct_rows():
     rows = np.zeros((50_000, 2))
     rows[[10, 20]] = [[1, 0], [0, 1]]
-    np.testing.assert_allclose(MomentGaussianMixture(3).fit(rows).weights_ * 50_000, [49_998, 1, 1])
+    fit = MomentGaussianMixture(3, reg_covar=1e-6).fit(rows)
+    np.testing.assert_allclose(fit.weights_ * 50_000, [49_998, 1, 1])
+    with pytest.warns(ConvergenceWarning, match="no rows are left"):  # by default, one step is no distance
+        MomentGaussianMixture(3).fit(rows)
     with pytest.raises(ValueError, match="only 3 distinct rows"):
         MomentGaussianMixture(4).fit(rows)
 
@@ -255,6 +265,7 @@ def test_nan_is_refused(count):
         {"refine": "no"},
         {"reg_covar": -1},
         {"n_init": 0},
+        {"max_seconds": 0},
         {"random_state": "a"},
     ],
 )
@@ -285,6 +296,7 @@ def test_measured_data_is_fitted_as_well_as_by_restarts(shared_data, name, covar
 )
 def test_no_component_is_left_empty_on_a_lattice(covariance_type, components, seed):
     rows = np.random.default_rng(seed).integers(0, 2, (500, 4))
-    fit = MomentGaussianMixture(components, covariance_type=covariance_type).fit(rows)
+    options = {"covariance_type": covariance_type, "reg_covar": 1e-6}
+    fit = MomentGaussianMixture(components, **options).fit(rows)
     assert fit.weights_.min() > 1 / len(rows)
-    assert fit.score(rows) > MomentGaussianMixture(2, covariance_type=covariance_type).fit(rows).score(rows)
+    assert fit.score(rows) > MomentGaussianMixture(2, **options).fit(rows).score(rows)

@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
 
-from tensorsmooth import gmm
+from tensorsmooth import gmm, plot
 
 
 def test_smoothed_means_move_by_rho():
@@ -45,3 +46,36 @@ def test_a_sweep_resumes_from_its_checkpoint(tmp_path):
 def test_bad_settings_are_refused_before_any_trial(options, message):
     with pytest.raises(ValueError, match=message):
         gmm.error_sweep(3, 6, n_samples=10**12, **options)
+
+
+def origin(samples, n_components):
+    return np.zeros((n_components, samples.shape[1]))
+
+
+def test_methods_are_compared_on_the_same_samples():
+    options = {"n_samples": [1000, 8000], "separation": 6, "trials": 5, "rng": 0}
+    table = gmm.error_sweep(5, 4, methods="all", **options)
+    errors = table.pivot(index="n_samples", columns="method", values="error")
+    assert errors["moments"].tolist() == gmm.error_sweep(5, 4, **options).error.tolist()
+    assert (errors["moments+em"] < errors["moments"]).all()
+    np.testing.assert_allclose(errors[["moments+em", "estimator"]].T, [errors["labelled"]] * 2, rtol=0.25)
+    legend = [text.get_text() for text in plot.error_sweep(table).get_legend().get_texts()]
+    assert set(errors.columns) <= set(legend)
+
+
+def test_a_users_estimators_are_measured_and_checkpointed(tmp_path):
+    methods = {"k-means": KMeans(n_init=3, random_state=0), "nothing": origin}
+    options = {"n_samples": 900, "separation": 9, "trials": 3, "checkpoint": tmp_path / "sweep"}
+    table = gmm.error_sweep(6, [2, 3], methods=methods, **options)
+    assert table.method.tolist() == ["k-means", "nothing"] * 2
+    assert table.error[::2].max() < 0.4
+    np.testing.assert_allclose(table.error[1::2], 9)
+    pd.testing.assert_frame_equal(gmm.error_sweep(6, [2, 3], methods=methods, **options), table)
+    with pytest.raises(ValueError, match="other settings"):
+        gmm.error_sweep(6, [2, 3], methods=[origin], **options)
+
+
+@pytest.mark.parametrize("methods", [["EM"], [], [KMeans], ["em", "em"]], ids=str)
+def test_bad_methods_are_refused(methods):
+    with pytest.raises(ValueError, match="methods"):
+        gmm.error_sweep(3, 2, methods=methods)

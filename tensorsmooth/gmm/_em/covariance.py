@@ -20,8 +20,8 @@ _OPTIMISM = 2.0
 """A fit gains more than its estimate, which holds every row in the component that it has now."""
 _DEVIATIONS = 3.5
 """A gain counts from this many of the standard deviations that it has by chance."""
-_OVERLAP = 3.0
-"""Spheres that are closer than this many deviations may be pieces of one long component."""
+_OVERLAP, _TOUCH = 3.0, 4.5
+"""Spheres this many deviations apart may be pieces of one group: of a wide one, or of a long one."""
 
 
 def choose_type(
@@ -39,13 +39,7 @@ def choose_type(
     """
     leader, (rows, dimension) = fit(table, None), table.rows.shape
     untried = ["diag"] * (rows > 2) + ["tied", "full"] * (rows > 2 * dimension)
-    doubted = set[str]()  # types that are fitted whatever the estimate of their gain
-    if is_size_free and (
-        _has_overlap(table, leader) or ("tied" in untried and _hides_groups(table, leader, rng))
-    ):
-        doubted = set(untried)
-    elif "tied" in untried and _has_overlap(table, leader) and _hides_groups(table, leader, rng):
-        doubted = {"tied"}
+    doubted = _doubted(table, leader, is_size_free, rng) if "tied" in untried else set()
     gains: dict[str, float] = {}
     while untried and not table.budget.expired:
         if not gains:
@@ -86,11 +80,15 @@ def _merit(table: Table, leader: Leader, count: float) -> float:
     return max(own, merit(leader.score - loss, family.parameters(components) - components + 1))
 
 
-def _has_overlap(table: Table, leader: Leader) -> bool:
+def _doubted(table: Table, leader: Leader, is_size_free: bool, rng: np.random.Generator) -> set[str]:
+    """The types to fit even if every sphere looks round, because the spheres may be the wrong groups."""
     _, means, variances = table.family.estimate(leader.statistics)
     first, second = np.triu_indices(len(means), 1)
-    squares = np.sum((means[first] - means[second]) ** 2, axis=1)
-    return bool(np.any(squares < _OVERLAP**2 * (variances[first] + variances[second]) / 2))
+    squares = np.sum((means[first] - means[second]) ** 2, axis=1) / (variances[first] + variances[second]) * 2
+    closest = math.sqrt(squares.min(initial=math.inf))
+    if is_size_free:
+        return {"tied", "full"} if closest < _TOUCH or _hides_groups(table, leader, rng) else set()
+    return {"tied"} if closest < _OVERLAP and _hides_groups(table, leader, rng) else set()
 
 
 def _hides_groups(table: Table, leader: Leader, rng: np.random.Generator) -> bool:

@@ -27,6 +27,7 @@ from tensorsmooth.gmm._em.search import (
 )
 from tensorsmooth.gmm._em.starts import moment_start
 from tensorsmooth.gmm._em.table import Table, distinct_rows
+from tensorsmooth.gmm._moments.estimate import TIMED_OUT
 from tensorsmooth.gmm._moments.recover import estimate_mixture
 from tensorsmooth.gmm._moments.sources import SampleMoments
 from tensorsmooth.gmm._samples import NOT_FINITE, Samples
@@ -41,7 +42,6 @@ _TOLERANCE = 1e-6
 _LEAST_RANGE = 1e-140
 _EMPTY = 0.1
 """A component is empty if it holds less than this share of the lightest row."""
-_TIMED_OUT = "the time ran out before the fit was finished; raise max_seconds"
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def fit_mixture(samples: Samples, settings: Settings, rng: np.random.Generator, 
         if (family := outcome.family.anchored(outcome.mixture)) is outcome.family:
             return outcome
         if budget.expired:
-            return outcome._replace(problem=_TIMED_OUT)
+            return outcome._replace(problem=TIMED_OUT)
         family = family.of_type("spherical") if settings.covariance_type == "auto" else family
 
 
@@ -101,7 +101,7 @@ def _finish(samples: Samples, table: Table, leader: Leader, settings: Settings) 
     mixture, history = family.estimate(runs.statistics[0]), runs.history[:, 0].tolist()
     problem = None
     if budget.expired:
-        problem = _TIMED_OUT
+        problem = TIMED_OUT
     elif not runs.converged:
         problem = f"EM had not settled in {settings.most_steps} steps; raise max_iter"
     elif empty := int(np.sum(mixture.weights * samples.count < _EMPTY * table.weights.min() * table.count)):

@@ -1,7 +1,8 @@
 """Splitting and merging: what each would do to the likelihood, with the other components held still.
 
 A poor local maximum has two components on one cluster and one on two. Merging the first pair costs
-little and splitting the second gains much, so the estimates here point to the repair.
+little and splitting the second gains much, so the estimates here point to the repair (Ueda and others,
+Neural Computation 12, 2000).
 """
 
 import functools

@@ -48,7 +48,10 @@ def moment_start(
 def _leading_coordinates(
     points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The points on about their leading principal axes, found without the d by d covariance."""
+    """The points on about their leading principal axes, found without the d by d covariance.
+
+    This and `_seeds` are faster than scikit-learn's `randomized_svd` and `kmeans_plusplus` (benchmark G11).
+    """
     coordinates = rng.standard_normal((len(points), count))
     for _ in range(_SUBSPACE_STEPS):
         coordinates = (
@@ -87,7 +90,10 @@ def _kmeans(
 def _seeds(
     points: np.ndarray, weights: np.ndarray, components: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each next centre is the best of a few points drawn by their squared distance from the earlier ones."""
+    """Each next centre is the best of a few points drawn by their squared distance from the earlier ones.
+
+    This is greedy k-means++ (Arthur and Vassilvitskii, SODA 2007), for `count` starts at once.
+    """
     squares, trials, runs = np.vecdot(points, points), 2 + int(math.log(components)), np.arange(count)
     chosen, gaps = np.empty((count, components), dtype=np.intp), np.ones((count, len(points)))
     for index in range(components):

@@ -14,6 +14,7 @@ from tensorsmooth._base.random import Seed
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.estimate import (
     CURE,
+    TIMED_OUT,
     MomentEstimate,
     draws,
     misfit_problem,
@@ -54,7 +55,8 @@ def axis_aligned_estimate(
     variances = _variances(entries, weights, means, order)
     residual = found.relative_error * math.sqrt(np.nansum(moment**2))
     problem = (
-        weights_problem(weights, components)
+        (TIMED_OUT if budget.expired else None)
+        or weights_problem(weights, components)
         or convergence_problem(found, order)
         or misfit_problem(
             residual, _free_squares(draws(weights, means, variances), order), source.count, "axis-aligned"

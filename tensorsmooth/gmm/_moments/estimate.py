@@ -9,6 +9,7 @@ import numpy as np
 from tensorsmooth._base.results import Result, format_summary, plural
 
 LEAST_WEIGHT = 1e-12
+TIMED_OUT = "the time ran out before the fit was finished; raise max_seconds"
 CURE = "use more samples, fewer components or a higher order"
 
 _WEIGHT_SUM_TOLERANCE = 0.2

@@ -27,8 +27,6 @@ def decompose_moment(
 
 
 def convergence_problem(found: cp.Decomposition, order: int) -> str | None:
-    if found.status == "timed out":
-        return "the time ran out; raise max_seconds"
     if not found.converged:
         return f"the decomposition did not converge; {CURE}"
     if found.noise_errors.max() > _UNDETERMINED_ANGLE:

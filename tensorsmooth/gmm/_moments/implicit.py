@@ -20,7 +20,7 @@ from tensorsmooth.cp._data.base import Data, Slope
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, refine
 from tensorsmooth.cp._terms import joined, no_terms, select
-from tensorsmooth.gmm._moments.estimate import unlift
+from tensorsmooth.gmm._moments.estimate import CURE, unlift
 from tensorsmooth.gmm._moments.plan import Plan
 from tensorsmooth.gmm._moments.sources import SampleMoments
 from tensorsmooth.multilinear._blocks import Blocked
@@ -36,6 +36,10 @@ _SAME = 0.8
 """Two terms whose inner product exceeds this are on their way to one component."""
 _MOST_ROUNDS = 12
 _STAGE_STEPS, _FINAL_STEPS = 2, 30
+_RIVAL = 0.5
+"""A further term of this share of the weakest one's weight leaves the choice between them in doubt."""
+_FEWEST_ROWS = 10
+"""A term that stands for fewer rows than this is made of single rows' noise."""
 _SINGLE_ROUNDING = 1e-6
 
 
@@ -51,6 +55,12 @@ class ImplicitMoment(Data):
     variance: float
     excess: np.ndarray | None
     """At order 3, how Σ λ σ² (1, μ) differs from what equal variances would give."""
+
+    @classmethod
+    def of(cls, source: SampleMoments, plan: Plan, weighted_variances: np.ndarray | None) -> "ImplicitMoment":
+        excess = None if weighted_variances is None else np.r_[0, weighted_variances[1:] / plan.deviations]
+        outline = Blocked(np.broadcast_to(0.0, (plan.span + 1,) * plan.order))
+        return cls(outline, 1.0, source=source, plan=plan, variance=plan.variance, excess=excess)
 
     @property
     def order(self) -> int:
@@ -122,18 +132,15 @@ def decompose_implicitly(
     weighted_variances: np.ndarray | None,
     rng: np.random.Generator,
     budget: Budget,
-) -> tuple[Model, float]:
-    """The terms of the moment, and the components' mean variance.
+) -> tuple[Model, float, str | None]:
+    """The terms of the moment, the components' mean variance, and any reason to doubt them.
 
     Each round seeds new terms at rows that the model explains least, until none displaces an old one.
     """
-    rank, shape = plan.components, (plan.span + 1,) * plan.order
-    excess = None if weighted_variances is None else np.r_[0, weighted_variances[1:] / plan.deviations]
-    outline = Blocked(np.broadcast_to(0.0, shape))
-    data = ImplicitMoment(outline, 1.0, source=source, plan=plan, variance=plan.variance, excess=excess)
+    rank, data = plan.components, ImplicitMoment.of(source, plan, weighted_variances)
     rows, shares = source.samples.subset(_POOL * rank, rng)
     pool = single(unit_columns(data.whitened(rng.permutation(rows[shares > 0]))))
-    model = no_terms(shape, data.prototype)
+    model = no_terms(data.shape, data.prototype)
     for _ in budget.steps(_MOST_ROUNDS, "seeding components"):
         seeds = _seeds(pool, model.factors[0], rank - model.rank + rank // 8 + 2)
         larger = joined(model, _residual_terms(data, model, seeds))
@@ -142,8 +149,17 @@ def decompose_implicitly(
             break
         model = _refined(data, select(larger, kept), budget, LOOSE, _STAGE_STEPS)
         data = _with_variance_of(data, model)
+    # Terms that lost to others, and are no copies of theirs, show whether the moment holds more.
+    ranking = _strongest_distinct(larger, rank + 1)
+    has_more = len(ranking) > rank and larger.weights[ranking[-1]] > _RIVAL * larger.weights[ranking[-2]]
     model = _refined(data, model, budget, LOOSE / 100, _FINAL_STEPS)
-    return model, _with_variance_of(data, model).variance
+    rows_held = unlift(model.weights, model.factors[0], plan.order)[0] * source.count
+    doubt = None
+    if thin := int(np.sum(rows_held < _FEWEST_ROWS)):
+        doubt = f"{thin} of the components hold fewer than {_FEWEST_ROWS} rows; {CURE}"
+    elif has_more:
+        doubt = "a further term is nearly as strong as the weakest; use more components or samples"
+    return model, _with_variance_of(data, model).variance, doubt
 
 
 def _seeds(pool: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:

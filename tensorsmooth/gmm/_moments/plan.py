@@ -70,21 +70,22 @@ def make_plan(
         return Plan(1, 2, axes[:, :0], spectrum[:0], mean_variance, False, spectrum)
     widest = min(components - 1, int(np.sum(spectrum > _ROUNDING * spectrum[0])))
     least = _least_order(components, widest, orders)  # refuses before any pass over the samples
-    needs_variance = not isinstance(variance, float) and widest == len(spectrum)
-    may_stream = isinstance(source, SampleMoments) and math.isinf(most_entries)
-    is_rough = needs_variance and may_stream and _is_slow_to_form(source, components, widest, max(least, 4))
+    may_stream, is_rough = isinstance(source, SampleMoments) and math.isinf(most_entries), False
     if isinstance(variance, float):
         noise = variance
     elif widest < len(spectrum):
         noise = max(float(spectrum[widest:].mean()), 0.0)
-    elif is_rough:
-        noise = float(spectrum[-1])
+    elif may_stream and _is_slow_to_form(source, components, widest, max(least, 4)):
+        guess = float(spectrum[-1]) * (1 + eigenvalue_scatter(widest, source.count)) ** 2
+        filled = _means_span(spectrum, guess, components, source)
+        noise, is_rough = float(spectrum[min(filled, widest - 1) :].mean()), filled == widest
     else:
         noise = _shared_variance(source, components, axes, spectrum, most_entries)
     span = widest if is_rough else _means_span(spectrum[:widest], noise, components, source)
     if math.isfinite(source.count) and all(reach(span, order) < components for order in orders):
         span = widest  # samples only suggest a narrow span, which is no ground to refuse
-    chosen = _least_order(components, span, orders)
+    # Order 3 is at the very end of its reach where the variance is rough, and 4 costs no more there.
+    chosen = _least_order(components, span, orders[1:] if is_rough and order is None else orders)
     is_implicit = is_rough or (may_stream and _is_slow_to_form(source, components, span, chosen))
     if not is_implicit:
         _require_size(span + 1, chosen, most_entries)

@@ -15,6 +15,7 @@ from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.estimate import (
     CURE,
+    TIMED_OUT,
     MomentEstimate,
     draws,
     misfit_problem,
@@ -31,8 +32,6 @@ from tensorsmooth.gmm._moments.sources import SampleMoments, Source
 from tensorsmooth.multilinear.packed import multi_indices
 
 _UNDETERMINED_SHARE = 0.45
-_FEWEST_ROWS = 10
-"""A term of an unformed moment that stands for fewer rows than this is made of single rows' noise."""
 
 
 def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) -> MomentEstimate:
@@ -43,7 +42,7 @@ def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) ->
     weighted_variances = _weighted_variances(source, plan)
     if plan.is_implicit:
         assert isinstance(source, SampleMoments)
-        model, variance = decompose_implicitly(
+        model, variance, doubt = decompose_implicitly(
             source, plan, weighted_variances, solver_generator(rng), budget
         )
     else:
@@ -56,8 +55,10 @@ def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) ->
         variances = np.where(products * weights > 0, products / weights, variances)
     noise = variances[:, None] / plan.deviations**2
     if plan.is_implicit:  # the norm of an unformed moment is not known, so the covariance is judged instead
-        order, doubt = 2, _implicit_problem(weights, source.count, budget)
-        residual = float(np.linalg.norm((white.T * weights) @ white + np.diag(weights @ noise - 1)))
+        order = 2
+        residual = float(
+            np.linalg.norm((white.T * weights) @ white + np.diag(variance / plan.deviations**2 - 1))
+        )
         error = residual / math.sqrt(plan.span)
     else:
         order, doubt = (
@@ -67,7 +68,8 @@ def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) ->
         error, residual = found.relative_error, found.relative_error * float(np.linalg.norm(moment))
     squares = (1 + np.sum(draws(weights, white, noise) ** 2, axis=1)) ** order
     problem = (
-        _shape_problem(plan, weights, variances, source.count)
+        (TIMED_OUT if budget.expired else None)
+        or _shape_problem(plan, weights, variances, source.count)
         or weights_problem(weights, plan.components)
         or doubt
         or misfit_problem(residual, squares, source.count, "spherical")
@@ -121,11 +123,3 @@ def _exact_problem(found: cp.Decomposition, plan: Plan, count: float) -> str | N
     if found.condition_number * noise < _UNDETERMINED_SHARE * np.abs(found.weights).min():
         return None
     return f"the moment of order {plan.order} does not determine every component; {CURE}"
-
-
-def _implicit_problem(weights: np.ndarray, count: float, budget: Budget) -> str | None:
-    if budget.expired:
-        return "the time ran out; raise max_seconds"
-    if thin := int(np.sum(weights * count < _FEWEST_ROWS)):
-        return f"{thin} of the components hold fewer than {_FEWEST_ROWS} rows; {CURE}"
-    return None
