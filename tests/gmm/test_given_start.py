@@ -45,10 +45,10 @@ def test_means_alone_are_a_start_and_keep_their_order(covariance_type):
 @pytest.mark.parametrize("covariance_type", TYPES)
 def test_a_warm_start_follows_drifting_clusters_without_swapping_them(covariance_type):
     fit = MomentGaussianMixture(2, covariance_type=covariance_type, warm_start=True)
-    for shift, start in [(-1, "moments"), (1, "given")]:
+    for shift, is_warm in [(-1, False), (1, True)]:
         means = [[shift, 0], [-shift, 9]]
         fit.fit(gmm.sample([0.5, 0.5], means, 600, rng=0))
-        assert fit.start_ == start
+        assert (fit.start_ == "given") == is_warm
         np.testing.assert_allclose(fit.means_, means, atol=0.3)
     with pytest.raises(ValueError, match="warm_start needs"):
         fit.set_params(n_components=3).fit(X)

@@ -55,7 +55,7 @@ def test_other_libraries_give_the_same_estimate(library):
     ("components", "options", "message"),
     [
         (60, {}, "further term"),
-        (75, {}, "fewer than 10 rows|further term"),
+        (75, {}, "fewer components"),
         (70, {"max_seconds": 1e-9}, "max_seconds"),
     ],
 )

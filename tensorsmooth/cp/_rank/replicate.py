@@ -10,6 +10,8 @@ STANDS_OUT = 2.5
 """A fall by this factor sets a term apart from a tail of many weak ones."""
 _ABOVE_NOISE = 1.6
 """Evened counts still give terms of up to about this multiple of the largest that white noise gives."""
+_STEP_DOWN = 1.3
+"""Terms that only fade into the noise each gain less than this multiple of the next."""
 _LEVEL = 2.5
 """Terms within this factor of the second are of like size. In measured data they fall off faster."""
 _LARGE = 0.8
@@ -64,7 +66,8 @@ def _stands_apart(walk: Walk, rank: int) -> bool:
 def _is_last_above_noise(walk: Walk, rank: int) -> bool:
     """Close to the noise no fall can be steep, and the noise alone keeps the halves from being equal."""
     is_above = walk.gain(rank) > _ABOVE_NOISE * walk.at(rank).evidence.noise_weight
-    return is_above and _is_near_noise(walk, rank) and walk.replicates(rank, SIMILAR)
+    is_last = _is_near_noise(walk, rank) and walk.fall(rank) > _STEP_DOWN
+    return is_above and is_last and walk.replicates(rank, SIMILAR)
 
 
 def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:

@@ -13,7 +13,9 @@ _FINE = 0.01
 """A continuous column's step is this share of its narrowest run of `_RUN` values. That is far below the width
 of any cluster, and keeps a covariance invertible."""
 _SHORT_GAPS = 0.1
-"""A rounded column's step is this quantile of its gaps, so that a few values between the steps do no harm."""
+"""A rounded column's step is this quantile of its gaps, so that a few odd ones do no harm."""
+_RARE = 5
+"""A value this many times rarer than both its neighbours lies between the steps, as an imputed one does."""
 _ATOM_SHARE, _ATOM_ROWS, _ATOM_HEIGHT = 0.01, 5, 5
 """The least share of the rows and number of them that an atom holds, and its height over its neighbours."""
 _WIDER = 1.5
@@ -67,10 +69,11 @@ def _least_steps(ordered: np.ndarray) -> np.ndarray:
 def _step(values: np.ndarray, counts: np.ndarray) -> float:
     if len(values) == 1:
         return 0.0
-    gaps = np.diff(values)
-    # Where most values are seen once, as in a small sample of a rounded column, the least gap is the step.
-    level = _SHORT_GAPS if 2 * counts[counts > 1].sum() > counts.sum() else 0
-    gap = np.quantile(gaps, level, weights=np.minimum(counts[1:], counts[:-1]), method="inverted_cdf")
+    if 2 * counts[counts > 1].sum() <= counts.sum():  # continuous, or rounded and thinly sampled
+        return max(float(np.diff(values).min()), float(_least_steps(values)))
+    is_common = counts * _RARE > np.minimum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
+    gaps, counts = np.diff(values[is_common]), counts[is_common]
+    gap = np.quantile(gaps, _SHORT_GAPS, weights=np.minimum(counts[1:], counts[:-1]), method="inverted_cdf")
     return max(float(gap), float(_least_steps(values)))
 
 
