@@ -59,5 +59,5 @@ def test_an_unclear_rank_is_marked_as_a_choice():
     scan = result.rank_choice.scan
     assert not result.rank_choice.clear
     assert scan.rank == result.rank
-    assert scan.sound[result.rank - 1]
+    assert scan.split_half[result.rank - 1] >= 0.85
     assert "a choice" in repr(result)

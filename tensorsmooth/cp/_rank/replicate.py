@@ -40,8 +40,11 @@ def replicated_rank(walk: Walk, expected: int) -> tuple[int, str]:
         rank = max(run, 1)
     else:
         rank = max(ranks, key=lambda rank: (not walk.is_degenerate(rank), rank > 1, walk.fall(rank)))
-        doubt = "no model of two or more components comes back from both halves of the data"
-        return rank, f"the gain in fit falls most after it; {doubt}"
+        roughly = [each for each in ranks if each > 1 and walk.replicates(each, SIMILAR)]
+        if walk.fall(rank) > STANDS_OUT or not roughly:
+            doubt = "no model of two or more components comes back from both halves of the data"
+            return rank, f"the gain in fit falls most after it; {doubt}"
+        rank = _end_of_run(roughly)
     end = _why_no_more(walk, rank, is_last=rank == ranks[-1])
     how = "" if walk.replicates(rank) else f", if only roughly (congruence {walk.split_half(rank):.2f})"
     return rank, f"its components come back from both halves of the data{how}, and {end}"
