@@ -1,4 +1,4 @@
-"""Cones and linear programs beside HiGHS. L6 is where HiGHS wins, and L7 is ten times the size."""
+"""Cones and linear programs beside HiGHS. L6 is ten times the size, and L7 is sparse."""
 
 import statistics
 from functools import partial
@@ -173,7 +173,19 @@ def inventory_program(periods, rng):
     return {"c": costs, "A_eq": balance, "b_eq": rng.random(periods), "bounds": (0, 3)}
 
 
-@row("L6")
+def median_regression_program(points, rng):
+    """The primal form: each residual is the difference of two non-negative variables."""
+    X = np.column_stack([np.ones(points), rng.standard_normal((points, 4))])
+    identity = sparse.eye_array(points)
+    return {
+        "c": np.concatenate([np.zeros(5), np.ones(2 * points)]),
+        "A_eq": sparse.hstack([X, identity, -identity]),
+        "b_eq": X @ rng.standard_normal(5) + rng.standard_t(2, points),
+        "bounds": [FREE] * 5 + [(0, None)] * (2 * points),
+    }
+
+
+@row("L7")
 def sparse_models(options):
     rng = np.random.default_rng(options.first_seed)
     for case, program in {
@@ -181,11 +193,12 @@ def sparse_models(options):
         "4 entries a column, 400 x 800": sparse_program(400, 800, rng),
         "4 entries a column, 1000 x 2000": sparse_program(1000, 2000, rng),
         "inventory, 1000 x 2000": inventory_program(1000, rng),
+        "median regression, 10000 points": median_regression_program(10000, rng),
     }.items():
-        yield agreement_line(f"sparse: {case}", program, options, "right; HiGHS is the better choice")
+        yield agreement_line(f"sparse: {case}", program, options, "proved, within 1.5x", slowdown=1.5)
 
 
-@row("L7")
+@row("L6")
 def ten_times_the_rows(options):
     """Against the same solver at the size of L1 to L4. Ten times the rows is ten times the operations."""
     for m, d, kind in [

@@ -1,4 +1,4 @@
-"""From the arguments of `scipy.optimize.linprog` to a checked, dense program."""
+"""From the arguments of `scipy.optimize.linprog` to a checked program."""
 
 import time
 import warnings
@@ -9,25 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from tensorsmooth._base.checks import as_count, as_host_real, as_nonnegative, require_finite
-from tensorsmooth._base.memory import require_memory
 from tensorsmooth.lp._inputs import as_vector
 from tensorsmooth.lp._program import DUAL_TOLERANCE, PRIMAL_TOLERANCE, Program
+from tensorsmooth.lp._rounded_zeros import without_rounded_zeros
 from tensorsmooth.lp._tableau import Budget
 
-MAX_SPARSE_ENTRIES = 10**8
-MAX_SPARSE_WORK = 10**11
 _INFINITE_BOUND = 1e20  # as in SciPy and in MPS files
-_USE_HIGHS = "use scipy.optimize.linprog, which calls HiGHS"
 _TOLERANCES = {"primal_feasibility_tolerance": PRIMAL_TOLERANCE, "dual_feasibility_tolerance": DUAL_TOLERANCE}
 _OPTIONS = ("maxiter", "time_limit", *_TOLERANCES, "disp", "presolve")
 
 
-def refuse_unsupported(method: Any, callback: Any, x0: Any, integrality: Any) -> None:
-    if method is not None and str(method).lower() not in ("simplex", "revised simplex"):
-        raise ValueError(
-            f"method is {method!r}, but this function has one solver, its own simplex method; "
-            "leave method out, or call scipy.optimize.linprog"
-        )
+def refuse_unsupported(callback: Any, x0: Any, integrality: Any) -> None:
     if integrality is not None and np.any(integrality):
         raise ValueError(
             "integrality marks integer variables, which are not supported; use scipy.optimize.milp"
@@ -61,31 +53,30 @@ def as_budget(options: dict[str, Any]) -> Budget:
 
 def as_program(
     c: Any, A_ub: Any, b_ub: Any, A_eq: Any, b_eq: Any, bounds: Any, options: dict[str, Any]
-) -> tuple[Program, int]:
-    """The program, with the inequalities first, and their number."""
+) -> tuple[Program, int, int]:
+    """The program, with the inequalities first; their number; and the number of rounded zeros dropped."""
     c = np.atleast_1d(as_host_real(c, "c").squeeze())
     if c.ndim != 1 or not c.size:
         raise ValueError(f"c has shape {c.shape}; give a vector with one cost per variable")
     require_finite(c, "c")
     A_ub, A_eq = _as_block(A_ub, "A_ub", len(c)), _as_block(A_eq, "A_eq", len(c))
-    _refuse_if_large(A_ub.shape[0] + A_eq.shape[0], len(c), sparse.issparse(A_ub) or sparse.issparse(A_eq))
     b_ub = as_vector([] if b_ub is None else b_ub, "b_ub", A_ub.shape[0], "row of A_ub")
     b_eq = as_vector([] if b_eq is None else b_eq, "b_eq", A_eq.shape[0], "row of A_eq")
-    A_ub, A_eq = _dense(A_ub, "A_ub"), _dense(A_eq, "A_eq")
-    lower, upper = _as_bounds(bounds, len(c))
+    bounds = _as_bounds(bounds, len(c))
+    c, A, b, zeros = without_rounded_zeros(c, _stacked(A_ub, A_eq), np.concatenate([b_ub, b_eq]), bounds)
     primal, dual = (
         as_nonnegative(options.get(name, default), f"options['{name}']", allow_zero=False)
         for name, default in _TOLERANCES.items()
     )
     program = Program(
         c,
-        np.vstack([A_ub, A_eq]) if len(A_eq) else A_ub,
-        np.concatenate([lower, np.full(len(b_ub), -np.inf), b_eq]),
-        np.concatenate([upper, b_ub, b_eq]),
+        A,
+        np.concatenate([bounds[0], np.full(len(b_ub), -np.inf), b[len(b_ub) :]]),
+        np.concatenate([bounds[1], b]),
         primal_tolerance=primal,
         dual_tolerance=dual,
     )
-    return program, len(b_ub)
+    return program, len(b_ub), zeros
 
 
 def _as_block(matrix: Any, name: str, n: int) -> Any:
@@ -97,26 +88,24 @@ def _as_block(matrix: Any, name: str, n: int) -> Any:
         raise ValueError(
             f"{name} has shape {matrix.shape}; give a matrix with {n} columns, one per entry of c"
         )
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix, copy=True)
+        matrix.sum_duplicates()
+        matrix.data = as_host_real(matrix.data, name)
+    require_finite(matrix.data if sparse.issparse(matrix) else matrix, name)
     return matrix
 
 
-def _refuse_if_large(m: int, n: int, is_sparse: bool) -> None:
-    if is_sparse and (m * n > MAX_SPARSE_ENTRIES or m * n * min(m, n) > MAX_SPARSE_WORK):
-        raise ValueError(
-            f"the sparse model has m = {m} rows and n = {n} columns, too large for this dense solver (the "
-            f"limits are m n <= {MAX_SPARSE_ENTRIES:.0e} and m n min(m, n) <= {MAX_SPARSE_WORK:.0e}); "
-            + _USE_HIGHS
-        )
-    require_memory(8 * n * (2 * m + 6 * min(m, 5 * n)), f"a program of {m} x {n}", _USE_HIGHS)
+def _stacked(A_ub: Any, A_eq: Any) -> Any:
+    if not A_ub.shape[0] or not A_eq.shape[0]:
+        return A_eq if A_eq.shape[0] else A_ub
+    if sparse.issparse(A_ub) or sparse.issparse(A_eq):
+        return sparse.vstack([sparse.csr_array(A_ub), sparse.csr_array(A_eq)], format="csr")
+    return np.vstack([A_ub, A_eq])
 
 
-def _dense(matrix: Any, name: str) -> np.ndarray:
-    matrix = as_host_real(matrix.toarray(), name) if sparse.issparse(matrix) else matrix
-    require_finite(matrix, name)
-    return matrix
-
-
-def _as_bounds(bounds: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+def _as_bounds(bounds: Any, n: int) -> np.ndarray:
+    """The lower bounds and the upper bounds, as two rows."""
     wanted = f"give one (lower, upper) pair, or {n} of them, with None where there is no bound"
     if hasattr(bounds, "lb") and hasattr(bounds, "ub"):  # a scipy.optimize.Bounds
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
@@ -130,7 +119,4 @@ def _as_bounds(bounds: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"bounds has shape {pairs.shape}; {wanted}")
     pairs = np.broadcast_to(pairs.reshape(-1, 2), (n, 2))
     is_absent = np.isnan(pairs) | (pairs * [-1, 1] >= _INFINITE_BOUND)
-    lower, upper = np.where(is_absent, [-np.inf, np.inf], pairs).T
-    if (lower == np.inf).any() or (upper == -np.inf).any():
-        raise ValueError(f"bounds has a lower bound of +inf or an upper bound of -inf; {wanted}")
-    return lower, upper
+    return np.where(is_absent, [-np.inf, np.inf], pairs).T

@@ -1,12 +1,13 @@
-"""`linprog`: SciPy's interface on this package's simplex method."""
+"""`linprog`: SciPy's interface, with a checked proof for every answer."""
 
 from typing import Any
 
 import numpy as np
 
-from tensorsmooth.lp import _arguments
+from tensorsmooth._base.results import plural
+from tensorsmooth.lp import _arguments, _solvers
 from tensorsmooth.lp._program import Program
-from tensorsmooth.lp._simplex import INFEASIBLE, OPTIMAL, UNBOUNDED, Outcome, simplex
+from tensorsmooth.lp._simplex import INFEASIBLE, OPTIMAL, UNBOUNDED, Outcome
 from tensorsmooth.lp._solution import Farkas, LinprogResult, Ray, Sensitivity
 
 _MESSAGES = (
@@ -16,8 +17,7 @@ _MESSAGES = (
     "The problem is unbounded; ray proves it.",
     "No answer passed the check; remove nearly dependent rows or columns, or loosen the tolerances.",
 )
-_DUST = 1e-14
-_DUST_REMARK = f" The data has entries below {_DUST:g}; if they are rounded zeros, set them to 0."
+_NO_NUMBER = "The problem is infeasible: no number meets a lower bound of inf or an upper bound of -inf."
 
 
 def linprog(
@@ -35,9 +35,10 @@ def linprog(
 ) -> LinprogResult:
     """Minimise c·x with ``A_ub @ x <= b_ub``, ``A_eq @ x == b_eq`` and bounds on x, and prove the answer.
 
-    The arguments, status codes and result fields are those of `scipy.optimize.linprog`. The solver is a
-    dense simplex method on a working set of rows. For m rows and n variables it reads the matrix a few
-    dozen times and makes a small multiple of min(m, n) pivots, each O(n min(m, n)).
+    The arguments, status codes and result fields are those of `scipy.optimize.linprog`. Dense programs go to
+    a simplex method on a working set of rows. For m rows and n variables it reads the matrix a few dozen
+    times and makes a small multiple of min(m, n) pivots, each O(n min(m, n)). Sparse programs go to
+    HiGHS, and each solver takes over where the other proves nothing.
 
     Every answer is checked against the original data. An optimum comes with its dual solution (the
     marginals), an infeasible program with `farkas`, and an unbounded one with `ray`.
@@ -45,8 +46,8 @@ def linprog(
     Parameters
     ----------
     A_ub, A_eq
-        Dense or SciPy sparse, of shape (rows, n). Sparse input is made dense, and is refused if
-        m n > 1e8 or m n min(m, n) > 1e11.
+        Dense or SciPy sparse, of shape (rows, n). An entry at rounding level beside its row, such as
+        cos(90°), is taken as zero.
     bounds
         One (lower, upper) pair or n of them, with None, or 1e20 and beyond, for no bound.
         By default x >= 0.
@@ -54,8 +55,11 @@ def linprog(
         ``maxiter`` (pivots), ``time_limit`` (seconds), ``primal_feasibility_tolerance`` (1e-9) and
         ``dual_feasibility_tolerance`` (1e-11), both relative to the terms of each sum, and ``disp``.
         ``presolve`` has no effect.
-    method, callback, x0, integrality
-        For calls written for SciPy. A HiGHS method, a callback or an integer variable is an error.
+    method
+        ``"highs"``, like None, chooses the solver. ``"highs-ds"`` and ``"highs-ipm"`` start with that method
+        of HiGHS, and ``"simplex"`` with the dense solver.
+    callback, x0, integrality
+        For calls written for SciPy. A callback or an integer variable is an error.
 
     Examples
     --------
@@ -63,28 +67,27 @@ def linprog(
     >>> result.fun, result.x.tolist(), result.ineqlin.marginals.tolist()
     (-7.0, [1.0, 3.0], [-1.0, -1.0])
     """
-    _arguments.refuse_unsupported(method, callback, x0, integrality)
+    method = _solvers.as_method(method)
+    _arguments.refuse_unsupported(callback, x0, integrality)
     options = _arguments.checked_options(options)
     budget = _arguments.as_budget(options)
-    program, inequalities = _arguments.as_program(c, A_ub, b_ub, A_eq, b_eq, bounds, options)
+    program, inequalities, zeros = _arguments.as_program(c, A_ub, b_ub, A_eq, b_eq, bounds, options)
     fields: dict[str, Any]
-    if (program.lower > program.upper).any():
+    message = ""
+    if (program.lower == np.inf).any() or (program.upper == -np.inf).any():
+        status, fields, message = INFEASIBLE, {}, _NO_NUMBER
+    elif (program.lower > program.upper).any():
         status, fields = INFEASIBLE, {"farkas": _crossed_bounds(program, inequalities)}
     else:
-        outcome = simplex(program, budget)
+        outcome = _solvers.solve(program, method, budget)
         status, fields = outcome.status, _answer(program, outcome, inequalities)
-    message = _MESSAGES[status]
-    if status >= INFEASIBLE and _has_dust(program):
-        message += _DUST_REMARK
+    message = message or _MESSAGES[status]
+    if zeros:
+        message += f" {plural(zeros, 'number')} at rounding level counted as zero."
     result = LinprogResult(status, status == OPTIMAL, message, budget.pivots, **fields)
     if options.get("disp"):
         print(result)
     return result
-
-
-def _has_dust(program: Program) -> bool:
-    parts = (program.sizes, np.abs(program.c), np.abs(program.lower), np.abs(program.upper))
-    return any(((sizes > 0) & (sizes < _DUST)).any() for sizes in parts)
 
 
 def _answer(program: Program, outcome: Outcome, inequalities: int) -> dict[str, Any]:
@@ -121,4 +124,6 @@ def _farkas(program: Program, multipliers: np.ndarray, inequalities: int) -> Far
 def _crossed_bounds(program: Program, inequalities: int) -> Farkas:
     overlaps = program.lower[: program.n] - program.upper[: program.n]
     weights = (np.arange(program.n) == overlaps.argmax()) / overlaps.max()
-    return Farkas(np.zeros(inequalities), np.zeros(len(program.A) - inequalities), weights, weights.copy())
+    return Farkas(
+        np.zeros(inequalities), np.zeros(program.A.shape[0] - inequalities), weights, weights.copy()
+    )

@@ -5,8 +5,10 @@ bounds. Each check compares a sum with the sizes of its own terms, so it means t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 PRIMAL_TOLERANCE = 1e-9
 DUAL_TOLERANCE = 1e-11
@@ -34,13 +36,16 @@ class Point:
 
 
 class Program:
-    """Minimise c·x with ``lower <= (x, A x) <= upper``. `units` holds a natural unit for each value."""
+    """Minimise c·x with ``lower <= (x, A x) <= upper``. `units` holds a natural unit for each value.
+
+    `A` is a NumPy array or a SciPy CSR array.
+    """
 
     @np.errstate(over="ignore", invalid="ignore")  # an overflow fails the checks later
     def __init__(
         self,
         c: np.ndarray,
-        A: np.ndarray,
+        A: Any,
         lower: np.ndarray,
         upper: np.ndarray,
         *,
@@ -50,10 +55,16 @@ class Program:
         self.c, self.A, self.lower, self.upper = c, A, lower, upper
         self.primal_tolerance, self.dual_tolerance = primal_tolerance, dual_tolerance
         self.n = len(c)
-        self.sizes = np.abs(A)
+        self.sizes = abs(A)
         self.units = balanced_units(self.sizes)
         sides = np.abs(np.concatenate([lower / self.units, upper / self.units]))
         self._largest_side = sides.max(where=sides < np.inf, initial=0.0)
+
+    def densified(self) -> "Program":
+        if not sparse.issparse(self.A):
+            return self
+        tolerances = {"primal_tolerance": self.primal_tolerance, "dual_tolerance": self.dual_tolerance}
+        return Program(self.c, self.A.toarray(), self.lower, self.upper, **tolerances)
 
     def values(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([x, self.A @ x])
@@ -121,7 +132,7 @@ class Program:
         return ray if point.feasible and falls and is_open.all() else None
 
 
-def balanced_units(sizes: np.ndarray) -> np.ndarray:
+def balanced_units(sizes: Any) -> np.ndarray:
     """Units for the variables, at most 1, in which the non-zero entries are alike; then each row's 1-norm.
 
     Sinkhorn's iteration brings the mean non-zero entry of every row and column to 1. Its limit does not
@@ -135,10 +146,12 @@ def balanced_units(sizes: np.ndarray) -> np.ndarray:
     columns = np.ones(sizes.shape[1])
     rows = row_units(columns)
     shares = (1 / rows) @ sizes
-    if sizes.min(initial=1.0) == 0 or shares.max() > 4 * shares.min():  # else it is balanced already
-        per_row, per_column = np.count_nonzero(sizes, axis=1), np.count_nonzero(sizes, axis=0)
+    has_zeros = sparse.issparse(sizes) or sizes.min(initial=1.0) == 0
+    if has_zeros or shares.max() > 4 * shares.min():  # else it is balanced already
+        is_entry, transposed = sizes > 0, sizes.T
+        per_row, per_column = is_entry.sum(axis=1), is_entry.sum(axis=0)
         for _ in range(_BALANCING_SWEEPS):
-            means = columns * ((per_row / rows) @ sizes) / np.maximum(per_column, 1)
+            means = columns * (transposed @ (per_row / rows)) / np.maximum(per_column, 1)
             means[means == 0] = 1.0
             columns = np.clip(columns / means, 1e-100, 1e100)
             rows = row_units(columns)

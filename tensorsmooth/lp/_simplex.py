@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.lp._basis import Basis
@@ -35,6 +36,8 @@ class Outcome:
 @np.errstate(all="ignore")  # an overflow or a NaN fails the checks
 def simplex(program: Program, budget: Budget) -> Outcome:
     """Solve a program whose lower bounds do not exceed its upper ones."""
+    m, n = program.A.shape
+    require_memory(8 * n * (2 * m + 6 * min(m, 5 * n)), f"a program of {m} x {n}", "use method='highs-ds'")
     search = _Search(program, budget)
     while search.repairs <= _MAX_REPAIRS:
         try:

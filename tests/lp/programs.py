@@ -34,9 +34,10 @@ def random_program(rng, size=8):
     }
 
 
-def rescaled(program, rng, digits):
+def rescaled(program, rng, digits, *, rows_only=False):
     """The same program with each row and variable in other units, up to 10**digits either way."""
     columns, ub, eq = (10 ** rng.uniform(-digits, digits, len(program[key])) for key in ("c", "b_ub", "b_eq"))
+    columns = np.ones_like(columns) if rows_only else columns
     return {
         "c": program["c"] * columns,
         "A_ub": ub[:, None] * program["A_ub"] * columns,

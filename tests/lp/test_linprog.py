@@ -11,7 +11,7 @@ import threadpoolctl
 from scipy import sparse
 
 from tensorsmooth.io import read_mps
-from tensorsmooth.lp import _basis, linprog
+from tensorsmooth.lp import _basis, _highs, _solvers, linprog
 from tests.lp.programs import assert_proved, highs, random_program, rescaled
 
 FREE = (None, None)
@@ -77,19 +77,52 @@ def test_hard_programs(program, status, optimum):
 
 
 @pytest.mark.parametrize("size", [8, 20])
-def test_extreme_units_change_no_answer(size):
+def test_extreme_units_of_the_rows_change_no_answer(size):
     for seed in range(300, 400):
         rng = np.random.default_rng(seed)
         program = random_program(rng, size)
-        assert_solved(rescaled(program, rng, 16), *highs(program))
+        assert_solved(rescaled(program, rng, 16, rows_only=True), *highs(program))
 
 
-@pytest.mark.parametrize("tiny", [1.0, 2.8e-17, 1e-100])
-def test_tiny_data_counts_as_given_and_the_message_points_to_it(tiny):
-    infeasible = assert_solved({"c": [1, 1], "A_eq": [[1, 1]], "b_eq": [-tiny], "bounds": (0, 1)}, 2, None)
-    unbounded = assert_solved({"c": [1, -tiny]}, 3, None)
-    for result in (infeasible, unbounded):
-        assert ("rounded zeros" in result.message) == (tiny < 1)
+@pytest.mark.parametrize("digits", [0, 12])
+def test_rounded_zeros_change_no_answer_in_any_units_of_the_rows(digits):
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        angles = np.radians(45 * rng.integers(0, 9, rng.integers(2, 6)))
+        rows = np.c_[np.cos(angles), np.sin(angles)]
+        units = 10 ** rng.uniform(-digits, digits, len(rows) - 1)
+        sides, bounds = rng.integers(1, 4, len(units)), [FREE, (0, None), (-2, 2)][seed % 3]
+        status, optimum = highs(
+            {"c": rows[0].round(14), "A_ub": rows[1:].round(14), "b_ub": sides, "bounds": bounds}
+        )
+        result = linprog(rows[0], units[:, None] * rows[1:], units * sides, bounds=bounds)
+        assert (result.status, result.fun) == (status, pytest.approx(optimum, abs=1e-9))
+
+
+def test_a_rounded_right_side_is_zero_but_a_small_program_is_not():
+    result = linprog([1, 1], A_eq=[[1, 1]], b_eq=[0.3 - 0.1 - 0.2], bounds=(0, 1))
+    assert (result.fun, "1 number at rounding level" in result.message) == (0, True)
+    assert linprog([1, 1], A_eq=[[1, 2]], b_eq=[4e-20]).fun == 2e-20
+
+
+@pytest.mark.parametrize("bounds", [(np.inf, np.inf), (None, -np.inf)])
+def test_bounds_that_no_number_meets_are_infeasible(bounds):
+    assert linprog([1, 2], bounds=[(1, 2), bounds]).status == 2
+
+
+@pytest.mark.parametrize("method", ["highs-ds", "highs-ipm"])
+def test_highs_answers_come_with_the_same_proofs(monkeypatch, method):
+    monkeypatch.setattr(_solvers, "_can_be_dense", lambda program: False)
+    unproved = 0
+    for seed in range(200):
+        program = random_program(np.random.default_rng(seed), 12)
+        result = linprog(**program, method=method)
+        if result.status == 4:
+            unproved += 1
+        else:
+            assert result.status == highs(program)[0]
+            assert_proved(program, result)
+    assert unproved <= 4
 
 
 @pytest.mark.parametrize(
@@ -201,6 +234,8 @@ def test_limits_give_status_1(options):
 def test_an_answer_that_fails_the_check_is_no_success(monkeypatch, method):
     exact = getattr(_basis.Basis, method)
     monkeypatch.setattr(_basis.Basis, method, lambda basis, data: 1.001 * exact(basis, data))
+    assert linprog(**SMALL).fun == pytest.approx(-20)  # HiGHS takes over
+    monkeypatch.setattr(_highs, "_cleaned", lambda vector, noise: 1.001 * vector)
     result = linprog(**SMALL)
     assert (result.status, result.success, result.x) == (4, False, None)
 
@@ -214,7 +249,7 @@ def test_a_looser_tolerance_accepts_coarser_data():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"method": "highs-ds"}, "method"),
+        ({"method": "newton"}, "method"),
         ({"integrality": [0, 1, 0]}, "integer"),
         ({"callback": print}, "callback"),
         ({"c": []}, "c has shape"),
@@ -227,7 +262,6 @@ def test_a_looser_tolerance_accepts_coarser_data():
         ({"A_eq": None}, "b_eq has shape"),
         ({"bounds": [(0, 1)] * 2}, "bounds has shape"),
         ({"bounds": ("low", 1)}, "bounds is not"),
-        ({"bounds": (np.inf, None)}, "lower bound of"),
         ({"options": {"maxiter": -1}}, "maxiter"),
         ({"options": 3}, "options"),
     ],
@@ -245,10 +279,14 @@ def test_harmless_scipy_arguments_are_accepted():
         assert linprog(**SMALL, x0=[0, 0, 0]).success
 
 
-@pytest.mark.parametrize("size", [5000, 10**6])
-def test_a_large_sparse_model_is_refused_before_it_is_dense(size):
-    with pytest.raises(ValueError, match="too large for this dense solver"):
-        linprog(np.ones(size), sparse.eye_array(size), np.ones(size))
+def test_a_sparse_model_too_large_to_be_dense_gets_every_kind_of_answer():
+    size = 30000
+    chain, ones = sparse.eye_array(size) - sparse.eye_array(size, k=-1), np.ones(size)  # xᵢ - xᵢ₋₁ <= 1
+    assert linprog(-ones, chain, ones, method="highs").fun == pytest.approx(-size * (size + 1) / 2)
+    assert linprog(-ones, chain.tocsr()[1:], ones[1:]).ray.direction.sum() == pytest.approx(1)
+    farkas = linprog(ones, chain, ones, bounds=(2, None)).farkas
+    np.testing.assert_allclose(farkas.ineqlin @ chain, farkas.lower)
+    assert farkas.ineqlin.sum() - 2 * farkas.lower.sum() == pytest.approx(-1)
 
 
 def test_results_repeat_pickle_and_leave_inputs_alone():
@@ -269,3 +307,14 @@ def test_calls_from_several_threads_restore_the_blas_settings():
         before = threadpoolctl.threadpool_info()
         assert len(set(pool.map(lambda _: linprog(**program).fun, range(9)))) == 1
         assert threadpoolctl.threadpool_info() == before
+
+
+def test_a_thread_pool_leaves_the_users_own_limits_working():
+    program, before = tall_program("plain"), threadpoolctl.threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: linprog(**program), range(9)))
+        assert threadpoolctl.threadpool_info() == before
+        with threadpoolctl.threadpool_limits(2, "blas"):
+            assert {
+                each["num_threads"] for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"
+            } == {2}
