@@ -5,13 +5,19 @@ import ast
 import contextlib
 import itertools
 import sys
+from pathlib import Path
 from typing import Any
 
 from tensorsmooth.cli._output import print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("claims", nargs="*", metavar="CLAIM", help="the ids to run; by default, all")
+    parser.add_argument(
+        "claims",
+        nargs="*",
+        metavar="CLAIM",
+        help="ids, or .py files that declare claims; by default, all ids",
+    )
     parser.add_argument("--list", action="store_true", help="list the claims, or describe the named ones")
     parser.add_argument("--quick", action="store_true", help="use fewer trials and smaller sizes")
     parser.add_argument("--seed", type=int, default=0, help="the seed of all draws (default: 0)")
@@ -29,10 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from tensorsmooth import theorems
     from tensorsmooth._base.checks import as_count
-    from tensorsmooth.theorems._catalogue import as_claim
+    from tensorsmooth.theorems._catalogue import as_claim, claims_in_file
     from tensorsmooth.theorems._report import prepare_folder
+    from tensorsmooth.theorems._verdict import headline
 
-    chosen = [as_claim(name) for name in dict.fromkeys(arguments.claims or theorems.claims())]
+    chosen = []
+    for name in dict.fromkeys(arguments.claims or theorems.claims()):
+        chosen += claims_in_file(Path(name)) if name.endswith(".py") else [as_claim(name)]
     if arguments.list:
         _list(chosen, arguments)
         return 0
@@ -51,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
         options = {"quick": arguments.quick, "rng": seed, "executor": pool, "on_verdict": show}
         verdicts = theorems.verify_all(chosen, settings=settings, progress=False, **options)
     failed = [verdict for verdict in verdicts if not verdict.passed]
-    _say(f"{len(verdicts) - len(failed)} of {len(verdicts)} passed", stream)
+    _say(headline(verdicts), stream)
     for verdict in failed:
         _say(f"{verdict.status}: {verdict.command}", stream)
     if arguments.json:

@@ -54,7 +54,8 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
     if dataclasses.is_dataclass(value):
         instance: Any = value
         state = instance.__getstate__()  # as for pickling, so that a result can finish what it has put off
-        fields = {f.name: part(f.name, state[f.name]) for f in dataclasses.fields(value) if f.init}
+        names = [f.name for f in dataclasses.fields(value) if f.init and f.metadata.get("saved", True)]
+        fields = {key: part(key, state[key]) for key in names}
         return {"class": _class_name(type(value)), "fields": fields}
     if value is None or type(value) in (bool, int, float, str):
         return value

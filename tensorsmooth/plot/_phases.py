@@ -1,12 +1,13 @@
 """The two phase diagrams: where recovery succeeds, and how σ_min grows with the smoothing."""
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensorsmooth.plot._claim import claim_chart
-from tensorsmooth.plot._style import ALERT, legend_below, styled_axes
+from tensorsmooth.plot._style import ALERT, COLOURS, MARKERS, legend_below, literal, styled_axes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def recovery_diagram(table: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """The share of tensors that Jennrich's algorithm recovers, over rank and ρ, with Theorem 1's limit.
+    """The share of tensors that a solver recovers, over rank and ρ, with Theorem 1's limit.
+
+    Several solvers get one line each, over the rank, with all values of ρ taken together.
 
     Parameters
     ----------
@@ -29,18 +32,32 @@ def recovery_diagram(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     'rank k'
     """
     table = _as_table(table, ["rank", "rho", "recovered", "limit"], "theorems.sweep_recovery")
-    _require_one_setting(table, ["rank", "rho"], "limit")
-    shares = table.pivot(index="rho", columns="rank", values="recovered").astype(float)
+    is_comparison = "solver" in table and table["solver"].nunique() > 1
+    _require_one_setting(table, ["rank", "rho", *["solver"] * is_comparison], "limit")
     ax = styled_axes(ax)
+    (_solver_lines if is_comparison else _share_mesh)(table, ax)
+    limit = float(table["limit"].iloc[0])
+    ax.axvline(limit, color=ALERT, linestyle="--", linewidth=2, label=f"Theorem 1's limit, k = {limit:.4g}")
+    ax.set(xlabel="rank k")
+    legend_below(ax, list(ax.lines), [literal(line.get_label()) for line in ax.lines])
+    return ax
+
+
+def _share_mesh(table: "pd.DataFrame", ax: "Axes") -> None:
+    shares = table.pivot(index="rho", columns="rank", values="recovered").astype(float)
     ax.grid(False)
     ranks, rhos = _edges(shares.columns.to_numpy(float)), np.exp(_edges(np.log(shares.index.to_numpy(float))))
     mesh = ax.pcolormesh(ranks, rhos, shares.to_numpy(), cmap="Blues", vmin=0, vmax=1, edgecolors="face")
     ax.figure.colorbar(mesh, ax=ax, label="share recovered")
-    limit = float(table["limit"].iloc[0])
-    line = ax.axvline(limit, color=ALERT, linestyle="--", linewidth=2)
-    ax.set(xlabel="rank k", ylabel="smoothing ρ", yscale="log")
-    legend_below(ax, [line], [f"Theorem 1's limit, k = {limit:.4g}"])
-    return ax
+    ax.set(ylabel="smoothing ρ", yscale="log")
+
+
+def _solver_lines(table: "pd.DataFrame", ax: "Axes") -> None:
+    styles = itertools.cycle(zip(COLOURS, MARKERS, strict=True))
+    for (solver, rows), (colour, marker) in zip(table.groupby("solver", sort=False), styles, strict=False):
+        shares = rows.groupby("rank")["recovered"].mean()
+        ax.plot(shares.index, shares, color=colour, marker=marker, fillstyle="none", label=solver)
+    ax.set(ylabel="share recovered", ylim=(-0.05, 1.05))
 
 
 def sigma_min_diagram(sweep: Any, *, ax: "Axes | None" = None) -> "Axes":

@@ -2,7 +2,10 @@
 
 import difflib
 import functools
-import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
 
 from tensorsmooth.theorems._claim import Claim
 
@@ -28,10 +31,28 @@ def families() -> dict[str, list[Claim]]:
         title: importlib.import_module(f"tensorsmooth.theorems._families.{name}")
         for name, title in _FAMILIES.items()
     }
-    return {
-        title: [member for member in vars(module).values() if isinstance(member, Claim)]
-        for title, module in modules.items()
-    }
+    return {title: _declared_in(module) for title, module in modules.items()}
+
+
+def _declared_in(module: ModuleType) -> list[Claim]:
+    return [member for member in vars(module).values() if isinstance(member, Claim)]
+
+
+def claims_in_file(path: Path) -> list[Claim]:
+    """The claims of a user's Python file. It is imported by name, so that worker processes find them too."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} does not exist; check the name")
+    sys.path.append(str(path.resolve().parent))
+    spec = None if "." in path.stem else importlib.util.find_spec(path.stem)
+    if spec is None or not spec.has_location or not path.samefile(spec.origin or ""):
+        raise ValueError(f"Python cannot import {path} as {path.stem!r}; give the file another name")
+    try:
+        found = _declared_in(importlib.import_module(path.stem))
+    except Exception as error:
+        raise ValueError(f"{path} fails to run ({type(error).__name__}: {error}); correct it") from error
+    if not found:
+        raise ValueError(f"{path} declares no claim; decorate a top-level function with theorems.claim")
+    return found
 
 
 def claims() -> dict[str, Claim]:
@@ -46,7 +67,7 @@ def claims() -> dict[str, Claim]:
 
 
 def is_built_in(claim: Claim) -> bool:
-    return claim.experiment.__module__.startswith("tensorsmooth.theorems._families.")
+    return claim.origin.startswith("tensorsmooth.theorems._families.")
 
 
 def as_claim(wanted: str | Claim) -> Claim:

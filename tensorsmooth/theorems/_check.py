@@ -12,6 +12,8 @@ from tensorsmooth._base.statistics import Estimate
 Measurement: TypeAlias = Estimate | float
 """An estimate with its interval, or a number that has no sampling error."""
 
+_RESOLUTION = 0.1  # of the bound
+
 
 def as_estimate(measured: Measurement) -> Estimate:
     if isinstance(measured, Estimate):
@@ -38,6 +40,8 @@ class Check(Result):
         ``"≤"``, ``"≥"`` or ``"="``, which should hold with `bound`, give or take `tolerance`.
     role : str
         A ``"claim"`` must not be violated. A ``"control"`` and a ``"printed"`` form must be.
+    resolution : float
+        The size of the violation that a pass must rule out.
     """
 
     label: str
@@ -48,19 +52,29 @@ class Check(Result):
     bound: float
     tolerance: float = 0.0
     role: str = "claim"
+    resolution: float = 0.0
 
     @property
     def outcome(self) -> str:
-        """Where the interval lies: ``"holds"`` within the allowed range, ``"violated"`` outside it, or
-        ``"consistent"`` across its edge. An interval with no end on that side is ``"undecided"``."""
+        """Where the interval lies: ``"holds"`` within the allowed range, ``"violated"`` outside it.
+
+        Across the edge, it is ``"consistent"`` if it ends within the resolution, and else ``"undecided"``.
+        """
         least = -math.inf if self.relation == "≤" else self.bound - self.tolerance
         most = math.inf if self.relation == "≥" else self.bound + self.tolerance
         if self.high < least or self.low > most:
             return "violated"
         if least <= self.low and self.high <= most:
             return "holds"
-        could_fail = {"≤": [self.low], "≥": [self.high], "=": [self.low, self.high]}[self.relation]
-        return "consistent" if all(map(math.isfinite, [self.bound, *could_fail])) else "undecided"
+        is_resolved = least - self.resolution <= self.low and self.high <= most + self.resolution
+        return "consistent" if is_resolved else "undecided"
+
+    @property
+    def rules_out(self) -> str:
+        """The violations that the measurement rules out, in words; empty unless it is a claim that passed."""
+        if self.role != "claim" or not self.passed:
+            return ""
+        return "any violation" if self.outcome == "holds" else f"a violation above {self.resolution:.2g}"
 
     @property
     def passed(self) -> bool:
@@ -87,45 +101,81 @@ class Check(Result):
         return f"{self.relation} {self.bound:.4g}" + (f" {sign} {self.tolerance:g}" if shown else "")
 
     def summary(self) -> str:
-        return f"{self.role:<7}  {self.outcome:<10}  {self.label}: {self.measured}; claimed {self.rule}"
+        line = f"{self.role:<7}  {self.outcome:<10}  {self.label}: {self.measured}; claimed {self.rule}"
+        return f"{line}; rules out {self.rules_out}" if self.rules_out and self.outcome != "holds" else line
 
 
-def _check(label: str, measured: Measurement, relation: str, bound: float, tolerance: float) -> Check:
-    found, tolerance = as_estimate(measured), as_nonnegative(tolerance, "tolerance")
-    return Check(str(label), found.value, found.low, found.high, relation, float(bound), tolerance)
+def _check(
+    label: str, measured: Measurement, relation: str, bound: float, tolerance: float, resolution: float | None
+) -> Check:
+    found, tolerance, bound = as_estimate(measured), as_nonnegative(tolerance, "tolerance"), float(bound)
+    if resolution is None:
+        resolution = max(_RESOLUTION * abs(bound), tolerance) if math.isfinite(bound) else 0.0
+    resolution = as_nonnegative(resolution, "resolution")
+    return Check(
+        str(label), found.value, found.low, found.high, relation, bound, tolerance, "claim", resolution
+    )
 
 
-def at_most(label: str, measured: Measurement, bound: float, *, tolerance: float = 0.0) -> Check:
+def at_most(
+    label: str,
+    measured: Measurement,
+    bound: float,
+    *,
+    tolerance: float = 0.0,
+    resolution: float | None = None,
+) -> Check:
     """The check measured ≤ bound + tolerance. It is violated only if the whole interval is above.
+
+    It passes only if the interval ends within `resolution` of that limit. By default the resolution is a
+    tenth of the bound, or the tolerance if that is larger.
 
     Examples
     --------
     >>> at_most("steps", 12, 16)
     claim    holds       steps: 12; claimed ≤ 16
     """
-    return _check(label, measured, "≤", bound, tolerance)
+    return _check(label, measured, "≤", bound, tolerance, resolution)
 
 
-def at_least(label: str, measured: Measurement, bound: float, *, tolerance: float = 0.0) -> Check:
+def at_least(
+    label: str,
+    measured: Measurement,
+    bound: float,
+    *,
+    tolerance: float = 0.0,
+    resolution: float | None = None,
+) -> Check:
     """The check measured ≥ bound - tolerance. It is violated only if the whole interval is below.
+
+    See `at_most` for `resolution`.
 
     Examples
     --------
     >>> at_least("rank", 20, 21).outcome
     'violated'
     """
-    return _check(label, measured, "≥", bound, tolerance)
+    return _check(label, measured, "≥", bound, tolerance, resolution)
 
 
-def equal(label: str, measured: Measurement, expected: float, *, tolerance: float = 0.0) -> Check:
+def equal(
+    label: str,
+    measured: Measurement,
+    expected: float,
+    *,
+    tolerance: float = 0.0,
+    resolution: float | None = None,
+) -> Check:
     """The check |measured - expected| ≤ tolerance. It is violated only if the whole interval misses.
+
+    See `at_most` for `resolution`.
 
     Examples
     --------
     >>> equal("exponent", 1.99, 2, tolerance=0.05).outcome
     'holds'
     """
-    return _check(label, measured, "=", expected, tolerance)
+    return _check(label, measured, "=", expected, tolerance, resolution)
 
 
 def control(check: Check) -> Check:

@@ -4,7 +4,7 @@ import inspect
 import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
@@ -18,6 +18,12 @@ _KINDS = ("exact", "asymptotic", "conjecture")
 _RUNNER_OPTIONS = {"claim_id", "quick", "executor"}
 
 
+def _not_saved(**_: Any) -> Findings:
+    raise ValueError(
+        "a saved claim holds no code; give verify the claim's id, or the claim as it is declared"
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Claim(Result):
     """A statement and the experiment that tests it. Made by `claim`, which describes the attributes."""
@@ -27,10 +33,11 @@ class Claim(Result):
     source: str
     kind: str
     correction: str | None
-    experiment: Callable[..., Findings]
     defaults: dict[str, Any]
     quick: dict[str, Any]
     least: dict[str, int]
+    origin: str  # the experiment's module and name
+    experiment: Callable[..., Findings] = field(default=_not_saved, metadata={"saved": False})
 
     def settings(self, changes: Mapping[str, Any], *, quick: bool = False) -> dict[str, Any]:
         """The experiment's settings after `changes`, each of which must be of its default's kind."""
@@ -113,8 +120,18 @@ def claim(
 
     def declare(experiment: Callable[..., Findings]) -> Claim:
         defaults, limits = _defaults(experiment), dict(least or {})
+        origin = f"{experiment.__module__}.{experiment.__name__}"
         declared = Claim(
-            claim_id, statement, source, kind, correction, experiment, defaults, dict(quick or {}), limits
+            claim_id,
+            statement,
+            source,
+            kind,
+            correction,
+            defaults,
+            dict(quick or {}),
+            limits,
+            origin,
+            experiment,
         )
         declared.settings(limits, quick=True)
         # The claim takes over the function's name, so pickle must look for the function inside it.

@@ -16,7 +16,7 @@ from tensorsmooth.smoothing._model import BASE_KINDS
 from tensorsmooth.theorems._catalogue import families
 from tensorsmooth.theorems._estimates import CONFIDENCE
 from tensorsmooth.theorems._recovery import sweep_recovery
-from tensorsmooth.theorems._verdict import Verdict, listed
+from tensorsmooth.theorems._verdict import Verdict, headline, listed
 
 FORMAT_VERSION = 1
 _PAGE, _DATA = "report.html", "report.json"
@@ -92,7 +92,9 @@ def _page(verdicts: list[Verdict], data: dict[str, Any]) -> str:
     )
     environment.filters.update(listed=listed, slack=_slack)
     template = environment.from_string(resources.files(__package__).joinpath(_PAGE).read_text("utf-8"))
-    return template.render(data=data, verdicts=verdicts, groups=groups, image=_image, plot=plot)
+    return template.render(
+        data=data, headline=headline(verdicts), verdicts=verdicts, groups=groups, image=_image, plot=plot
+    )
 
 
 def _slack(value: float | None) -> str:

@@ -18,14 +18,18 @@ from tensorsmooth.theorems._verdict import Verdict
 Jobs = Mapping[str, tuple[Claim, dict[str, Any]]]
 """For each id, the claim and its settings."""
 
+_DOUBLINGS = 6
+_LONG_RUN_SECONDS = 30
+
 
 def verify(
     claim_id: str | Claim, *, quick: bool = False, rng: Seed = 0, executor: Workers = None, **settings: Any
 ) -> Verdict:
     """Run one claim's experiment and its controls, and judge them.
 
-    The claim passes if none of its checks is violated and every control is. An exception in the
-    experiment is raised.
+    The claim passes if each check rules out a violation larger than its resolution, and every control is
+    violated. While a check is undecided, the experiment is run afresh with twice the ``trials``: up to six
+    times, and not after a run of over 30 s. An exception in the experiment is raised.
 
     Parameters
     ----------
@@ -112,9 +116,8 @@ def _run(
     def judge(outcome: dict[str, Any]) -> Verdict:
         claim, settings = jobs[outcome["id"]]
         checks, charts = tuple(Check(**check) for check in outcome["checks"]), tuple(outcome["charts"])
-        return Verdict(
-            claim, checks, charts, settings, bool(quick), seed, outcome["seconds"], outcome["error"]
-        )
+        seconds, error, trials = (outcome[name] for name in ("seconds", "error", "trials"))
+        return Verdict(claim, checks, charts, settings, bool(quick), seed, seconds, error, trials)
 
     outcomes = run_cells(
         _experiment,
@@ -130,15 +133,28 @@ def _run(
 
 def _experiment(*, claim_id: str, jobs: Jobs, keep_going: bool, rng: np.random.Generator) -> dict[str, Any]:
     claim, settings = jobs[claim_id]
-    outcome: dict[str, Any] = {"id": claim_id, "checks": [], "charts": [], "error": None}
+    outcome: dict[str, Any] = {"id": claim_id, "error": None}
     start = time.perf_counter()
     try:
-        _collect(claim.experiment(rng=rng, **settings), outcome)
+        for _ in range(_DOUBLINGS + 1):
+            began, trials = time.perf_counter(), settings.get("trials")
+            outcome |= {"checks": [], "charts": [], "trials": trials}
+            _collect(claim.experiment(rng=rng, **settings), outcome)
+            can_double = isinstance(trials, int) and time.perf_counter() - began < _LONG_RUN_SECONDS
+            if not can_double or not _needs_trials([Check(**check) for check in outcome["checks"]]):
+                break
+            settings = settings | {"trials": 2 * settings["trials"]}
     except Exception as error:
         if not keep_going:
             raise
         outcome["error"] = f"{type(error).__name__}: {error}"
     return outcome | {"seconds": time.perf_counter() - start}
+
+
+def _needs_trials(checks: list[Check]) -> bool:
+    """Whether the claim has not passed, and only for intervals that lie across their bounds."""
+    failed = [check for check in checks if not check.passed]
+    return bool(failed) and all(check.outcome in ("undecided", "consistent") for check in failed)
 
 
 def _collect(findings: Findings, outcome: dict[str, Any]) -> None:

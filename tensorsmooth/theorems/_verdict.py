@@ -1,5 +1,6 @@
 """What a run showed about one claim."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -24,6 +25,8 @@ class Verdict(Result):
     seconds : float
     error : str or None
         The exception that stopped the experiment, in a run of several claims.
+    trials : int or None
+        The trials of the run that was judged: those of `settings`, doubled until every check was decided.
     """
 
     claim: Claim
@@ -34,6 +37,7 @@ class Verdict(Result):
     seed: int
     seconds: float
     error: str | None = None
+    trials: int | None = None
 
     @property
     def id(self) -> str:
@@ -45,7 +49,7 @@ class Verdict(Result):
 
     @property
     def status(self) -> str:
-        """``"passed"``, ``"violated"``, ``"inconclusive"`` (the run could not have failed) or ``"error"``."""
+        """``"passed"``, ``"violated"``, ``"inconclusive"`` (the run decides too little) or ``"error"``."""
         if self.error is not None:
             return "error"
         if any(check.role == "claim" and check.outcome == "violated" for check in self.checks):
@@ -68,6 +72,12 @@ class Verdict(Result):
         return f"the experiment yields no {min(missing)} check" if missing else None
 
     @property
+    def resolution(self) -> str:
+        """How sharp a pass is: the resolution of each check whose interval lies across its bound."""
+        sizes = {check.resolution for check in self.checks if check.rules_out and check.outcome != "holds"}
+        return (", ".join(f"{size:.2g}" for size in sorted(sizes)) or "exact") if self.passed else ""
+
+    @property
     def command(self) -> str:
         """The shell command that repeats this run, or for a claim of one's own, the Python call."""
         usual = self.claim.settings({}, quick=self.quick)
@@ -75,13 +85,24 @@ class Verdict(Result):
         if not is_built_in(self.claim):
             options = {"quick": self.quick, "rng": self.seed, **changed}
             arguments = ", ".join(f"{name}={value!r}" for name, value in options.items())
-            return f"verify({self.claim.experiment.__name__}, {arguments})"
+            return f"verify({self.claim.origin.rpartition('.')[2]}, {arguments})"
         words = ["tensorsmooth verify", self.id, *["--quick"] * self.quick, f"--seed {self.seed}"]
         return " ".join(words + [f"--set {name}={listed(value)}" for name, value in changed.items()])
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain data, as in the JSON of ``tensorsmooth verify``."""
-        own = ("passed", "status", "reason", "settings", "quick", "seed", "seconds", "command", "charts")
+        own: tuple[str, ...] = (
+            "passed",
+            "status",
+            "reason",
+            "settings",
+            "quick",
+            "seed",
+            "seconds",
+            "command",
+            "charts",
+        )
+        own += ("trials", "resolution")
         judged = [
             asdict(check) | {"outcome": check.outcome, "passed": check.passed, "slack": check.slack}
             for check in self.checks
@@ -91,6 +112,16 @@ class Verdict(Result):
     def summary(self) -> str:
         title = f"{self.id}: {self.status}" + (f" ({self.reason})" if self.reason else "")
         return "\n  ".join([title, *(check.summary() for check in self.checks)])
+
+
+def headline(verdicts: Sequence[Verdict]) -> str:
+    """How many claims passed, and how many of those only in a corrected form."""
+    passed = [verdict for verdict in verdicts if verdict.passed]
+    corrected = sum(verdict.claim.correction is not None for verdict in passed)
+    return (
+        f"{len(passed)} of {len(verdicts)} claims passed: {len(passed) - corrected} as printed, "
+        f"and {corrected} only once corrected"
+    )
 
 
 def _gravity(check: Check) -> tuple[bool, bool]:

@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_a_run_shows_each_verdict_and_writes_a_report(capsys, tmp_path):
     assert main(["verify", "alpha-rule", "echelon-basis", "--quick", "--report", str(tmp_path / "out")]) == 0
     output = capsys.readouterr().out
     assert "[1/2] alpha-rule: passed" in output
-    assert "2 of 2 passed" in output
+    assert "2 of 2 claims passed" in output
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["report.html", "report.json"]
 
 
@@ -51,7 +52,7 @@ def test_workers_and_a_plain_ascii_stream():
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     result = subprocess.run([*command, "--workers", "2"], capture_output=True, text=True, env=environment)
     assert result.returncode == 0, result.stderr
-    assert "2 of 2 passed" in result.stdout
+    assert "2 of 2 claims passed" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,26 @@ def test_bad_input_is_one_line_before_anything_runs(capsys, arguments, message):
     assert output.out == ""
     assert message in output.err
     assert output.err.count("\n") == 1
+
+
+def test_a_file_of_claims_runs_in_workers_beside_built_in_ones():
+    example = Path(__file__).resolve().parents[2] / "examples" / "own_claim.py"
+    command = [sys.executable, "-m", "tensorsmooth", "verify", example, "flatten-shape", "--workers", "2"]
+    output = subprocess.check_output(command, text=True, encoding="utf-8")
+    assert "smoothed-square: passed" in output
+    assert "1 as printed, and 1 only once corrected" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("no_claims.py", "x = 1", "declares no claim"),
+        ("raises.py", "1 / 0", "ZeroDivisionError"),
+        ("json.py", "", "another name"),
+    ],
+)
+def test_a_bad_file_of_claims_is_one_line(capsys, monkeypatch, tmp_path, name, text, cause):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / name).write_text(text)
+    assert main(["verify", str(tmp_path / name)]) == 2
+    assert cause in capsys.readouterr().err

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
-from tensorsmooth import theorems
+from tensorsmooth import io, plot, theorems
 from tensorsmooth.smoothing import Estimate
 from tensorsmooth.theorems import Curve, at_least, at_most, claim, control, equal, verify, verify_all
 
@@ -37,15 +38,17 @@ def measurements(verdicts):
     ("make", "low", "high", "outcome"),
     [
         (at_most, 0, 1, "holds"),
-        (at_most, 0, 2, "consistent"),
-        (at_most, 0, math.inf, "consistent"),
+        (at_most, 0, 1.09, "consistent"),
+        (at_most, 0, 1.11, "undecided"),
+        (at_most, 0, math.inf, "undecided"),
         (at_most, 1.1, 2, "violated"),
         (at_most, -math.inf, 2, "undecided"),
         (at_least, 1, 2, "holds"),
         (at_least, -math.inf, 0.9, "violated"),
         (at_least, 0, math.inf, "undecided"),
         (equal, 1, 1, "holds"),
-        (equal, 0, 2, "consistent"),
+        (equal, 0.91, 1.09, "consistent"),
+        (equal, 0.89, 1.09, "undecided"),
         (equal, 0, 0.9, "violated"),
         (equal, math.nan, math.nan, "undecided"),
     ],
@@ -63,7 +66,48 @@ def test_a_true_claim_passes_a_false_one_is_violated_and_a_weak_run_is_inconclus
     assert verify(coin, bias=0.6).status == "violated"
     weak = verify(coin, trials=5)
     assert (weak.status, weak.passed) == ("inconclusive", False)
-    assert "a bent coin" in weak.reason
+    assert (weak.trials, weak.settings["trials"]) == (5 * 64, 5)
+    assert "heads" in weak.reason
+
+
+def test_trials_are_doubled_until_a_tail_bound_is_decided():
+    @claim("tail", statement="")
+    def tail(rng, truth=0.16, trials=100):
+        yield at_most("probability", theorems.probability(rng.random(trials) < truth), 0.05)
+        yield control(at_most("a sure event", 1, 0.05))
+
+    assert {verify(tail, rng=seed).status for seed in range(20)} == {"violated"}
+    assert not any(verify(tail, truth=0.056, rng=seed).passed for seed in range(20))
+    tight = verify(tail, truth=0.05, trials=10000)
+    assert (tight.status, tight.resolution, tight.trials > 10000) == ("passed", "0.005", True)
+
+
+def test_a_saved_verdict_keeps_all_but_the_code(tmp_path):
+    verdict = verify("echelon-reveal", quick=True)
+    io.save(tmp_path / "v.npz", verdict)
+    loaded = io.load(tmp_path / "v.npz")
+    assert json.dumps(loaded.to_dict()) == json.dumps(verdict.to_dict())
+    with pytest.raises(ValueError, match="holds no code"):
+        verify(loaded.claim)
+
+
+def test_solvers_are_compared_on_the_same_tensors():
+    seen = {"first": [], "second": []}
+
+    def recording(name):
+        return lambda tensor, rank: seen[name].append(tensor) or (None, [np.ones((3, rank))] * 5)
+
+    solvers = {"jennrich": "jennrich", "ours": "decompose"} | {name: recording(name) for name in seen}
+    table = theorems.sweep_recovery(dimension=3, rank=[8, 11], rho=1.0, trials=2, solvers=solvers)
+    assert table.groupby("solver")["recovered"].agg(list).to_dict() == {
+        "jennrich": [1, 0],
+        "ours": [1, 1],
+        "first": [0, 0],
+        "second": [0, 0],
+    }
+    np.testing.assert_array_equal(seen["first"], seen["second"])
+    ax = plot.recovery_diagram(table, ax=Figure().subplots())
+    assert [line.get_ydata().tolist() for line in ax.lines[:2]] == [[1, 0], [1, 1]]
 
 
 def test_a_claim_cannot_pass_without_a_way_to_fail():

@@ -90,7 +90,7 @@ def smoothing_scale(rng: Rng, dimension: int = 6, rho: float = 0.3, trials: int 
     d, points = dimension, base_points("random", dimension, trials, rng=rng)
 
     def is_chi_square(label: str, lengths: np.ndarray) -> Check:
-        return equal(label, _distance_from_chi_square(d * lengths**2 / rho**2, d), 0)
+        return equal(label, _distance_from_chi_square(d * lengths**2 / rho**2, d), 0, resolution=0.02)
 
     def moves(size: float) -> np.ndarray:
         return np.linalg.norm(smooth(points, size, rng=rng) - points, axis=0)

@@ -95,7 +95,11 @@ def _rarely_thin(
         "", [sigma, sigma / 100], [_small("", draws, thresholds).y[1] for draws in (margins, finer)]
     )
     yield equal(
-        "exponent in σ, with the margin a fixed multiple of σ", exponent(at_one_ratio), 0, tolerance=0.02
+        "exponent in σ, with the margin a fixed multiple of σ",
+        exponent(at_one_ratio),
+        0,
+        tolerance=0.02,
+        resolution=0.06,
     )
     yield control(at_most(f"{faint.label}: probability over the bound", largest_ratio(faint, bound), 1))
     yield control(

@@ -20,7 +20,7 @@ _CONTROL_TRIALS = 10
     source="Lecture, eq. (1) and footnote 1",
     statement="If U and V have independent columns and no two wᵢ are parallel, Jennrich's algorithm "
     "recovers the terms of Σ uᵢ⊗vᵢ⊗wᵢ with probability 1. Two dimensions are enough for the wᵢ.",
-    quick={"dimension": 6, "trials": 50},
+    quick={"dimension": 6, "trials": 300},
     least={"dimension": 2},
 )
 def jennrich_recovery(rng: Rng, dimension: int = 20, trials: int = 500) -> Findings:
@@ -64,7 +64,7 @@ def flatten_shape(rng: Rng, dimension: int = 3, rank: int = 5) -> Findings:
     "p)). Jennrich's algorithm recovers a symmetric order-5 tensor up to that cap.",
     correction="Eq. (8) repeats one vector in all five modes. Then 0.99 d² is out of reach for every d ≥ 3, "
     "so Theorems 1 and 2 do not cover symmetric tensors or the moments of mixtures.",
-    quick={"dimension": 4, "trials": 50},
+    quick={"dimension": 4, "trials": 300},
     least={"dimension": 3},
 )
 def symmetric_rank_cap(rng: Rng, dimension: int = 6, trials: int = 500) -> Findings:
@@ -93,7 +93,7 @@ def symmetric_rank_cap(rng: Rng, dimension: int = 6, trials: int = 500) -> Findi
     statement="Let p = ⌊(l-1)/2⌋, and smooth every factor of an order-l tensor independently. Whatever the "
     "base points, Jennrich's algorithm on the flattening (p, p, l-2p) recovers k ≤ 0.99 dᵖ terms, and in "
     "exact arithmetic even k = dᵖ.",
-    quick={"dimension": 3, "trials": 50},
+    quick={"dimension": 3, "trials": 300},
     least={"dimension": 2, "orders": 5},
 )
 def overcomplete_recovery(
@@ -120,7 +120,7 @@ def overcomplete_recovery(
     statement="At order 2p + 2 the algorithm reaches dᵖ terms, as at order 2p + 1, because two groups of "
     "modes need independent columns and a third must be left over. This limits the algorithm, not "
     "uniqueness.",
-    quick={"dimension": 3, "trials": 50},
+    quick={"dimension": 3, "trials": 300},
     least={"dimension": 2, "half_orders": 2},
 )
 def even_order_no_gain(
