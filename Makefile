@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench corpus
+.PHONY: demo test test-lowest lint docs bench corpus
 
 demo: .venv/.run
 	$(BIN)/tensorsmooth demo
@@ -9,6 +9,13 @@ demo: .venv/.run
 # One BLAS thread per test process: the tests are many and small.
 test: .venv/.test
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+
+# The same tests, with the oldest version of each dependency that pyproject.toml allows.
+test-lowest: | $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[test]"
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 .venv/lowest/bin/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

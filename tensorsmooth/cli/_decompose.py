@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
 from tensorsmooth.cli._flags import in_flags, naming_flags
 from tensorsmooth.cli._output import print_json
+from tensorsmooth.cli._tables import TABLE_FLAGS, add_table_options, table_arguments
 
 if TYPE_CHECKING:
     from tensorsmooth.cp import Decomposition, RankScan
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 _QUICK_RANK = 200
 _TRUST = ("unique", "condition_number", "component_errors", "swamped")
 _FLAGS = {
-    "columns": "--columns",
+    **TABLE_FLAGS,
     "init": "--init",
     "max_seconds": "--max-seconds",
     "nonnegative": "--nonnegative",
@@ -77,6 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--out", metavar="OUT", help="save the result as .npz, or export it as .mat or .csv")
     add("--errors", action="store_true", help="add each loading's error to a .mat or .csv export")
+    add_table_options(parser)
     add_plot_option(parser, "the components, their errors and the evidence for the rank")
 
 
@@ -133,7 +135,7 @@ def _fit_and_save(arguments: argparse.Namespace) -> Any:
         scan_ranks if arguments.scan else partial(decompose, init=arguments.init and load(arguments.init))
     )
     result = fit(
-        load_tensor(arguments.file, variable=arguments.variable, columns=arguments.columns),
+        load_tensor(arguments.file, variable=arguments.variable, **table_arguments(arguments)),
         arguments.rank,
         symmetric=arguments.symmetric_modes or arguments.symmetric,
         nonnegative=arguments.nonnegative,

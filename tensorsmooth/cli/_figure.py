@@ -1,6 +1,7 @@
 """The ``--plot`` option. Figures are drawn without pyplot, so they need no screen."""
 
 import argparse
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,7 +37,9 @@ def figure_file(arguments: argparse.Namespace, panels: int) -> Iterator["list[Ax
 
     figure = Figure()
     yield new_panels(panels, figure)
+    image = io.BytesIO()  # Matplotlib's writers turn a failed write into errors of their own
+    figure.savefig(image, format=Path(arguments.plot).suffix[1:].lower(), dpi=150)
     with atomic_write(arguments.plot) as file:
-        figure.savefig(file, format=Path(arguments.plot).suffix[1:].lower(), dpi=150)
+        file.write(image.getbuffer())
     if not arguments.json:
         print(f"Figure saved to {arguments.plot}")

@@ -8,10 +8,11 @@ from tensorsmooth._base.files import require_writable
 from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
 from tensorsmooth.cli._flags import naming_flags
 from tensorsmooth.cli._output import print_json
+from tensorsmooth.cli._tables import TABLE_FLAGS, add_table_options, table_arguments
 
 _COLUMNS_SHOWN = 8
 _FLAGS = {
-    "columns": "--columns",
+    **TABLE_FLAGS,
     "covariance_type": "--covariance",
     "max_components": "--max-components",
     "max_iter": "--max-iterations",
@@ -63,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-iterations", type=int, default=1000, metavar="N", help="the most steps of EM (default: 1000)")
     add("--max-seconds", type=float, metavar="S", help="stop after this long with the best fit so far")
     add("--seed", type=int, default=0, help="default: 0")
+    add_table_options(parser)
     add_plot_option(parser, "the mixture over its samples")
 
 
@@ -73,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     from tensorsmooth.io import read_table, write_csv
 
     _require_targets(arguments)
-    table = read_table(arguments.file, columns=arguments.columns)
+    table = read_table(arguments.file, **table_arguments(arguments))
     mixture = MomentGaussianMixture(
         arguments.components,
         covariance_type=arguments.covariance,

@@ -1,5 +1,6 @@
-"""HDF5 files, plain or written by MATLAB 7.3. Only the chosen array is read."""
+"""Plain HDF5 files. Only the chosen array is read."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,63 +10,53 @@ import numpy as np
 
 from tensorsmooth.io._source import parsing
 from tensorsmooth.io._stored import Stored, choose, require_room
-from tensorsmooth.io._toolbox import fold_object
 
-_KIND = "an HDF5 or MATLAB 7.3 file"
+_KIND = "an HDF5 file"
+# The attributes by which the Climate and Forecast conventions mark missing entries and pack the others.
+_CODING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
 
 
-def read_hdf5(path: Path, variable: str | None) -> np.ndarray:
+def read_hdf5(path: Path, variable: str | None) -> Any:
     with parsing(path, _KIND):
         file = h5py.File(path, "r")
     with file:
         with parsing(path, _KIND):
-            arrays = {name[1:]: array for name, array in _arrays_in(path, file, set()).items()}
+            is_matlab = any("MATLAB_class" in getattr(node, "attrs", ()) for node in file.values())
+            arrays = dict(_arrays_in(path, file, "", set()))
+        if is_matlab and file.userblock_size:  # its axes are stored in reverse
+            from tensorsmooth.io._matlab import read_matlab
+
+            return read_matlab(path, variable)
         chosen = choose(path, arrays, variable)
         require_room(path, chosen.shape)
         return chosen.read()
 
 
-def _arrays_in(path: Path, node: Any, seen: set[Any]) -> dict[str, Stored]:
-    """The numeric arrays at or below a node, keyed by the way there. Links may form cycles, hence `seen`."""
-    if node is None or "MATLAB_empty" in node.attrs or "MATLAB_sparse" in node.attrs:
-        return {}
-    matlab_class = np.bytes_(node.attrs.get("MATLAB_class", "")).decode()
-    if isinstance(node, h5py.Dataset) and not h5py.check_ref_dtype(node.dtype):
-        return _numeric(path, node, matlab_class)
-    if node.id in seen or isinstance(node, h5py.Datatype):
-        return {}
-    seen.add(node.id)
-    if isinstance(node, h5py.Group):
-        joint = "." if matlab_class else "/"
-        children = {joint + name: node.get(name) for name in node if name not in ("#refs#", "#subsystem#")}
-    else:  # a cell array, or one field of a struct array
-        links = enumerate(np.ravel(node[()]), start=1)
-        children = {f"{{{number}}}": node.file[link] for number, link in links if link}
-    arrays = {
-        step + rest: array
-        for step, child in children.items()
-        for rest, array in _arrays_in(path, child, seen).items()
-    }
-    return fold_object(path, matlab_class, arrays)
+def _arrays_in(path: Path, group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Stored]]:
+    """The numeric arrays below a group, by name. Links may form cycles, hence `seen`."""
+    seen.add(group.id)
+    for name, node in group.items():
+        if isinstance(node, h5py.Group) and node.id not in seen:
+            yield from _arrays_in(path, node, f"{prefix}{name}/", seen)
+        elif isinstance(node, h5py.Dataset) and node.size and _is_numeric(node.dtype):
+            yield prefix + name, Stored(node.shape, partial(_read, path, node))
 
 
-def _numeric(path: Path, dataset: Any, matlab_class: str) -> dict[str, Stored]:
-    is_numeric = dataset.dtype.kind in "biufc" or dataset.dtype.names == ("real", "imag")
-    if (
-        not is_numeric
-        or not dataset.size
-        or matlab_class == "char"
-        or "MATLAB_object_decode" in dataset.attrs
-    ):
-        return {}
-    # MATLAB stores its first index fastest, so HDF5 lists the axes of its arrays in reverse.
-    shape = dataset.shape[::-1] if matlab_class else dataset.shape
-    return {"": Stored(shape, partial(_read, path, dataset, bool(matlab_class)))}
+def _is_numeric(dtype: np.dtype) -> bool:
+    return dtype.kind in "biufc" or dtype.names == ("real", "imag")
 
 
-def _read(path: Path, dataset: Any, reverse: bool) -> np.ndarray:
+def _read(path: Path, dataset: Any) -> np.ndarray:
     with parsing(path, _KIND):
         values = np.asarray(dataset[()])
         if values.dtype.names:
-            values = values["real"] + 1j * values["imag"]
-    return values.T if reverse else values
+            return values["real"] + 1j * values["imag"]
+        coding = {name: np.squeeze(dataset.attrs[name])[()] for name in _CODING if name in dataset.attrs}
+        if dataset.fillvalue:  # HDF5's own mark for entries that were never written; by default 0, a value
+            coding.setdefault("_FillValue", dataset.fillvalue)
+        if not coding:
+            return values
+        import xarray
+
+        coded = xarray.Dataset({"values": ([f"mode {axis}" for axis in range(values.ndim)], values, coding)})
+        return xarray.decode_cf(coded)["values"].to_numpy()

@@ -1,6 +1,7 @@
 """Long-format tables: one row for each entry, one column for each mode, and the values last."""
 
 import math
+import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 
 from tensorsmooth.io._columns import Columns, find_columns
 from tensorsmooth.io._dense import repeated_cell, require_shape
+from tensorsmooth.io._notation import TableOptions
 from tensorsmooth.io._sheet import Sheet, read_sheet
 from tensorsmooth.multilinear import LabelledTensor
 
@@ -18,8 +20,10 @@ _CURE = (
 )
 
 
-def read_long_table(path: Path, variable: str | None, columns: Columns) -> LabelledTensor:
-    sheet = read_sheet(path)
+def read_long_table(
+    path: Path, variable: str | None, columns: Columns, options: TableOptions
+) -> LabelledTensor:
+    sheet = read_sheet(path, options)
     listed = sheet.content_columns() if columns is None else find_columns(path, sheet.names, columns)
     if variable is not None:
         value_column = find_columns(path, sheet.names, [variable])[0]
@@ -86,13 +90,13 @@ def _without_annotations(sheet: Sheet, modes: list[int], value_column: int, *, i
 
 
 def _cells(sheet: Sheet, columns: list[int]) -> int:
-    return math.prod(sheet.frame[column].nunique(dropna=False) for column in columns)
+    return math.prod(sheet.typed[column].nunique(dropna=False) for column in columns)
 
 
 def _key(sheet: Sheet, columns: list[int]) -> list[int]:
     """The columns that are modes. One that the rest make needless for telling the rows apart is not."""
     rows = len(sheet.frame)
-    codes = pd.DataFrame({c: pd.factorize(sheet.frame[c], use_na_sentinel=False)[0] for c in columns})
+    codes = pd.DataFrame({c: pd.factorize(sheet.typed[c], use_na_sentinel=False)[0] for c in columns})
     sizes = {column: int(codes[column].max()) + 1 for column in columns}
     candidates = [column for column in columns if 2 * sizes[column] <= rows + 1]
     key = list(candidates)
@@ -107,18 +111,29 @@ def _key(sheet: Sheet, columns: list[int]) -> list[int]:
 
 def _positions_and_labels(sheet: Sheet, column: int) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's position along one mode. Numbers are put in order, and text keeps the file's order."""
-    codes, _ = pd.factorize(sheet.frame[column], use_na_sentinel=False)
-    distinct = replace(sheet, frame=sheet.frame[[column]].drop_duplicates())
+    codes, _ = pd.factorize(sheet.typed[column], use_na_sentinel=False)
+    distinct = replace(sheet, frame=sheet.typed[[column]].drop_duplicates())
+    texts = distinct.text(column)
     try:
-        positions, labels = pd.factorize(distinct.numbers([column])[:, 0], sort=True)
-        labels = [str(label).removesuffix(".0") for label in labels.tolist()]
+        numbers = distinct.numbers([column], is_label=True)[:, 0]
     except ValueError:
-        positions, labels = pd.factorize(distinct.text(column))
+        positions, labels = pd.factorize(texts)
+    else:
+        texts = pd.Series(map(_number_label, texts, numbers))
+        labels = texts[np.argsort(numbers, kind="stable")].dropna().unique()
+        positions = pd.Index(labels).get_indexer(texts)
     if (positions < 0).any():
         place = distinct.place(int((positions < 0).argmax()), column)
         raise ValueError(f"{place} has no label; give every row a label in every mode")
     _check_lone_labels(sheet, column, positions[codes], list(labels))
     return positions[codes], tuple(labels)
+
+
+def _number_label(text: str, number: float) -> str | None:
+    """The label as typed, except for what programs vary: the decimal mark, 2.0 for 2, and 2.5e+00 for 2.5."""
+    if math.isnan(number):
+        return None
+    return (str(number) if re.search(r"[eE][-+]", text) else text.replace(",", ".")).removesuffix(".0")
 
 
 def _check_lone_labels(sheet: Sheet, column: int, positions: np.ndarray, labels: list[str]) -> None:

@@ -1,27 +1,39 @@
-"""Checking the structure of a MATLAB 5 to 7 file. SciPy trusts its type codes, and crashes on a wrong one."""
+"""Sifting a MATLAB 5 to 7 file. Its readers trust the type codes, and crash on a wrong one."""
 
 import math
 import struct
 import zlib
 from collections.abc import Iterator
+from typing import IO
 
-_HEADER_BYTES = 128
+_HEADER_BYTES, _OBJECTS_AT = 128, 116
 _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _SPARSE, _LEAF_CLASSES, _OPAQUE = 5, range(4, 16), 17
 _COMPLEX_FLAG = 0x800
 
 
-def checked_and_uncompressed(content: bytes) -> bytes:
-    """The same file without compression, so that it is inflated once. Raises if it is damaged."""
+def copy_sound_variables(content: bytes, copy: IO[bytes]) -> list[str]:
+    """Write the file without compression or damaged variables, and return what was wrong with those."""
     order = "<" if content[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"IM" else ">"
-    pieces: list[bytes | memoryview] = [content[:_HEADER_BYTES]]
+    # The header points to the element that holds the properties of all objects, which is written last.
+    has_objects, faults = content[_OBJECTS_AT : _OBJECTS_AT + 8].strip(b"\0 "), []
+    copy.write(content[:_HEADER_BYTES])
     for kind, body in _elements(memoryview(content)[_HEADER_BYTES:], order):
-        if kind == _COMPRESSED:
-            kind, body = next(_elements(memoryview(zlib.decompress(body)), order))
-        _check(kind, body, order)
-        pieces += [struct.pack(f"{order}II", kind, len(body)), body]
-    return b"".join(pieces)
+        start = copy.tell()
+        try:
+            if kind == _COMPRESSED:
+                kind, body = next(_elements(memoryview(zlib.decompress(body)), order))
+            _check(kind, body, order)
+        except (ValueError, IndexError, StopIteration, struct.error, zlib.error) as error:
+            faults.append(f"a damaged variable ({error})")
+            start = 0
+        else:
+            copy.writelines([struct.pack(f"{order}II", kind, len(body)), body])
+    if has_objects and copy.tell() > _HEADER_BYTES:
+        copy.seek(_OBJECTS_AT)
+        copy.write(struct.pack(f"{order}Q", start))
+    return faults
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

@@ -17,6 +17,7 @@ from tensorsmooth.io._source import existing_file, open_text, parsing
 _SMALLEST_ENTRY = 1e-12  # the least that highspy can be set to keep
 _INFINITY = 1e20
 _HEADINGS = "ROWS|COLUMNS|RHS|RANGES|BOUNDS|OBJSENSE|SOS|SETS|QUADOBJ|QMATRIX|ENDATA"
+_KEYWORDS = "NAME|OBJSENSE|QSECTION|QCMATRIX|CSECTION"  # those that highspy accepts with more on their line
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,9 +78,9 @@ class LinearProgram(Result):
 def read_mps(path: PathLike) -> LinearProgram:
     """Read a linear program from a free or fixed MPS file, gzipped if its name ends in ``.gz``.
 
-    RANGES, OBJSENSE and an objective constant are honoured, and a limit of 1e20 or more is infinite. Integer
-    columns, a quadratic objective, undefined names, repeated entries and entries of at most 1e-12 are errors.
-    Time and memory are linear in the file's size.
+    RANGES, OBJSENSE, OBJNAME and an objective constant are honoured, and a limit of 1e20 or more is infinite.
+    Integer columns, a quadratic objective, undefined names, repeated entries and entries of at most 1e-12 are
+    errors. Time and memory are linear in the file's size.
 
     Examples
     --------
@@ -144,7 +145,10 @@ def _check_text(text: str) -> set[str]:
             raise ValueError("OBJSENSE is followed by neither MAX nor MIN")
     elif stray := re.search(r"(?im)^(?:\*SENSE:)?[ \t]*MAX(?:IMI[SZ]E)?[ \t]*$", text):
         raise ValueError(f"it says {stray[0].strip()!r} outside OBJSENSE: add OBJSENSE MAX above ROWS")
-    return {words[0] for words in columns}
+    for words in columns + _section(text, "RHS") + _section(text, "RANGES"):
+        if len(words) > 1 and re.fullmatch(_KEYWORDS, words[0], re.IGNORECASE):
+            raise ValueError(f"the name {words[0]!r} cannot be told from a heading: rename it")
+    return {words[0] for words in columns if "'MARKER'" not in words}
 
 
 def _parse(text: str) -> Any:
@@ -175,12 +179,25 @@ def _parse(text: str) -> Any:
 
 def _in_highspy_dialect(text: str) -> str:
     """highspy passes over MAXIMIZE unless it has its own line, and wants row and bound types in capitals."""
-    text = re.sub(r"(?im)^OBJSENSE[ \t]+(?=M)", "OBJSENSE\n    ", text)
+    text = re.sub(r"(?im)^[ \t]*OBJSENSE(?:[ \t]*$|[ \t]+(?=M[AI][XN]\w*[ \t]*$))", "OBJSENSE\n    ", text)
+    text = _objective_first(text)
     return re.sub(
         r"(?ims)^(?:ROWS|BOUNDS)[ \t]*$.*?^(?:COLUMNS|RANGES|RHS|ENDATA|Q[A-Z]+)[ \t]*$",
         lambda section: re.sub(r"(?m)^[ \t]*[a-z]{1,2}[ \t]", lambda code: code[0].upper(), section[0]),
         text,
     )
+
+
+def _objective_first(text: str) -> str:
+    """highspy knows no OBJNAME, and takes the first N row for the objective. So move the named one there."""
+    rows = re.search(r"(?im)^[ \t]*ROWS[ \t]*\n", text)
+    named = re.search(r"(?im)^[ \t]*OBJNAME\s+(\S+).*\n", text[: rows.start()]) if rows else None
+    if not rows or not named:
+        return text
+    head, body = text[: rows.end()].replace(named[0], ""), text[rows.end() :]
+    if not (line := re.search(rf"(?m)^[ \t]*[Nn][ \t]+{re.escape(named[1])}[ \t]*\n", body)):
+        raise ValueError(f"OBJNAME is {named[1]!r}, which is not an N row")
+    return head + line[0] + body[: line.start()] + body[line.end() :]
 
 
 def _refuse_nonlinear(file: Path, model: Any) -> None:

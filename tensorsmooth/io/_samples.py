@@ -1,5 +1,6 @@
 """Tables of samples, one in each row."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,11 @@ from tensorsmooth._base.checks import as_floating
 from tensorsmooth._base.files import PathLike
 from tensorsmooth._base.results import Result, format_summary, plural
 from tensorsmooth.io._columns import Columns, find_columns
+from tensorsmooth.io._notation import TableOptions, table_options
 from tensorsmooth.io._npy import read_npy
 from tensorsmooth.io._source import existing_file
+
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +42,19 @@ class Table(Result):
         )
 
 
-def read_table(path: PathLike, *, columns: Columns = None) -> Table:
+def read_table(
+    path: PathLike,
+    *,
+    columns: Columns = None,
+    header: int | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+) -> Table:
     """Read samples from a text table or a ``.npy`` matrix.
 
     The separator, the decimal mark and the header are found from the file; a title and empty rows
-    are passed over. A cell that is empty or is not a number is an error that names its line.
+    are passed over. Where two readings are possible, the error names the option that settles it.
+    A cell that is empty or is not a number is an error that names its line.
 
     Parameters
     ----------
@@ -52,6 +64,12 @@ def read_table(path: PathLike, *, columns: Columns = None) -> Table:
         Names in any letter case, numbers counted from 1, or ranges such as ``"2-5"``; one string may
         list several, with commas between. By default all columns of numbers, with a warning that
         names the others.
+    header : int or bool, optional
+        The line that holds the names of the columns, counted from 1; True for the top row of the table, and
+        0 or False for none.
+    decimal, thousands : str, optional
+        The decimal mark, ``"."`` or ``","``, and the mark between thousands, which may also be ``" "`` or
+        ``"'"``. A point or a comma in one role leaves the other mark for the other role.
 
     Examples
     --------
@@ -62,8 +80,8 @@ def read_table(path: PathLike, *, columns: Columns = None) -> Table:
     ...     read_table(path, columns=["mass"]).values.tolist()
     [[2.5], [0.75]]
     """
-    file = existing_file(path)
-    return _from_npy(file, columns) if file.suffix.lower() == ".npy" else _from_text(file, columns)
+    file, options = existing_file(path), table_options(header, decimal, thousands)
+    return _from_npy(file, columns) if file.suffix.lower() == ".npy" else _from_text(file, columns, options)
 
 
 def _from_npy(path: Path, columns: Columns) -> Table:
@@ -82,10 +100,10 @@ def _from_npy(path: Path, columns: Columns) -> Table:
     return Table(values, tuple(f"column {column + 1}" for column in chosen))
 
 
-def _from_text(path: Path, columns: Columns) -> Table:
+def _from_text(path: Path, columns: Columns, options: TableOptions) -> Table:
     from tensorsmooth.io._sheet import read_sheet
 
-    sheet = read_sheet(path)
+    sheet = read_sheet(path, options)
     if columns is None:
         content = sheet.content_columns()
         chosen = [column for column in content if sheet.is_numeric(column)]
@@ -104,4 +122,17 @@ def _from_text(path: Path, columns: Columns) -> Table:
             f"{sheet.place(row, chosen[position])} is empty, NaN or infinite; "
             "fill in a number, delete the row, or choose other columns"
         )
+    if _is_total(values, sheet.frame.iloc[-1].tolist()):
+        raise ValueError(
+            f"{path}, line {sheet.frame.index[-1]}, sums up the rows above it; delete it, or if it is a "
+            "sample, move it higher"
+        )
     return Table(values, tuple(map(sheet.title, chosen)))
+
+
+def _is_total(values: np.ndarray, last_row: list[object]) -> bool:
+    """Whether the last row is named as a total or a mean, or equals the columns' sums."""
+    if any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in last_row):
+        return len(values) > 1
+    is_telling = len(values) > 3 and np.count_nonzero(values[-1]) > 1
+    return bool(is_telling and np.allclose(values[-1], values[:-1].sum(axis=0), rtol=1e-3, atol=0))

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tensorsmooth.io._layout import (
+from tensorsmooth.io._header import GIVE_HEADER
+from tensorsmooth.io._layout import Layout, find_layout
+from tensorsmooth.io._notation import (
     DECIMAL_COMMA,
+    GIVE_MARKS,
+    MAYBE_THOUSANDS,
     MISSING,
-    THOUSANDS_COMMA,
-    Layout,
-    find_layout,
+    SPACES,
+    TableOptions,
     is_meant_as_number,
     ungrouped,
 )
@@ -33,6 +37,13 @@ class Sheet:
     frame: Any
     names: list[str]  # "" where a column has none
     layout: Layout
+    options: TableOptions
+    source: str
+
+    @cached_property
+    def typed(self) -> Any:
+        """The frame with every cell as it was typed."""
+        return _read_body(self.path, self.source, self.layout, dtype=object).loc[self.frame.index]
 
     def title(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"
@@ -61,19 +72,41 @@ class Sheet:
         cells = self.frame[column]
         return cells.astype(str).str.strip().where(cells.notna())
 
-    def numbers(self, columns: list[int]) -> np.ndarray:
+    def numbers(self, columns: list[int], *, is_label: bool = False) -> np.ndarray:
         """The columns as a matrix, with NaN for absent values. Any other text is an error."""
         texts = {c: self.text(c) for c in columns if self.frame[c].dtype.kind not in "iuf"}
-        if self.layout.separator != ",":  # else "1,5 200,5" and "1 200 300" may be cells between spaces
-            texts = {column: text.map(ungrouped, na_action="ignore") for column, text in texts.items()}
-        decimal_comma = self.layout.decimal_comma or self._has_decimal_comma(texts, columns)
+        # Between commas, "1,5 200,5" and "1 200 300" may be cells that spaces separate.
+        marks = (self.options.thousands or "") + (SPACES if self.layout.separator != "," else "")
+        if marks:
+            texts = {c: text.map(ungrouped, na_action="ignore", marks=marks) for c, text in texts.items()}
+        decimal_comma = self.layout.decimal_comma
+        if not decimal_comma and self.options.decimal is None:
+            decimal_comma = self._has_decimal_comma(texts, columns)
         matrix = np.empty((len(self.frame), len(columns)))
         for position, column in enumerate(columns):
             is_text = column in texts
             matrix[:, position] = (
                 self._parse(texts[column], column, decimal_comma) if is_text else self.frame[column]
             )
+        if not decimal_comma and self.options.decimal is None and not is_label:
+            self._refuse_doubtful_points(columns, matrix)
         return matrix
+
+    def _refuse_doubtful_points(self, columns: list[int], matrix: np.ndarray) -> None:
+        """Outside comma-separated files, 1.951 may be 1951, unless another number shows otherwise."""
+        if self.layout.separator in ", ":
+            return
+        sizes = np.abs(matrix[matrix != np.round(matrix)])
+        if ((sizes < 1) | (sizes >= 1000)).any():
+            return
+        cells = self.typed[columns].stack().dropna().str.strip()
+        pointed = cells[cells.str.contains(".", regex=False)]
+        if len(pointed) and pointed.str.fullmatch(MAYBE_THOUSANDS).all():
+            line, column = pointed.index[0]
+            raise ValueError(
+                f"{self.place(self.frame.index.get_loc(line), column)} holds {pointed.iloc[0]!r}, where the "
+                f"point may mark decimals or thousands; {GIVE_MARKS}"
+            )
 
     def _has_fractions(self, column: int) -> bool:
         cells = self.frame[column]
@@ -86,7 +119,7 @@ class Sheet:
             return False
         column, cells = next(iter(commas.items()))
         found = f"{self.place(self.frame.index.get_loc(cells.index[0]), column)} holds {cells.iloc[0]!r}"
-        cure = "save the table without thousands separators, and with one decimal mark throughout"
+        cure = f"use one decimal mark throughout, and {GIVE_MARKS}"
         for other in columns:
             if other in texts:
                 has_point = texts[other].str.contains(".", regex=False, na=False).any()
@@ -98,7 +131,7 @@ class Sheet:
                 )
         # Semicolons separate fields exactly where the comma is the decimal mark.
         if self.layout.separator != ";" and all(
-            c.str.fullmatch(THOUSANDS_COMMA).all() for c in commas.values()
+            c.str.fullmatch(MAYBE_THOUSANDS).all() for c in commas.values()
         ):
             raise ValueError(f"{found}, where the comma may mark decimals or thousands; {cure}")
         return True
@@ -111,14 +144,15 @@ class Sheet:
             try:
                 numbers[row] = float(cell.replace("_", "?"))  # Python alone reads 1_2 as 12
             except ValueError:
+                if_names = f"; if this row holds names, {GIVE_HEADER}" * (row == 0 and not self.layout.header)
                 raise ValueError(
                     f"{self.place(row, column)} holds {text.iloc[row][:60]!r}, which is not a plain number; "
-                    "write it without units or thousands separators, with one decimal mark throughout"
+                    f"write it without units, with one decimal mark throughout, or {GIVE_MARKS}{if_names}"
                 ) from None
         return numbers
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, options: TableOptions) -> Sheet:
     """Read a delimited UTF-8 table, leaving out its title and its empty rows."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -128,12 +162,16 @@ def read_sheet(path: Path) -> Sheet:
         ) from error
     if "\0" in text:  # pandas would end a cell there without a word
         raise ValueError(f"{path} holds zero bytes, so it is damaged or is not UTF-8 text; save it again")
-    layout = find_layout(path, [line + "\n" for line in text.split("\n", _LAYOUT_LINES)[:_LAYOUT_LINES]])
+    layout = find_layout(
+        path, [line + "\n" for line in text.split("\n", _LAYOUT_LINES)[:_LAYOUT_LINES]], options
+    )
     frame = _read_body(path, text, layout)
     if frame.empty:
         raise ValueError(f"{path} has a header but no rows of data; save it again")
     names = layout.header or []
-    sheet = Sheet(path, frame, names + [""] * (frame.shape[1] - len(names)), layout)
+    sheet = Sheet(path, frame, names + [""] * (frame.shape[1] - len(names)), layout, options, text)
+    if '"' in text:
+        _refuse_swallowed_rows(sheet)
     if names and (extra := frame.iloc[:, len(names) :].notna().any(axis=1)).any():
         raise ValueError(
             f"{path}, line {extra.idxmax()}, has more cells than the header has names ({len(names)}); "
@@ -142,7 +180,20 @@ def read_sheet(path: Path) -> Sheet:
     return sheet
 
 
-def _read_body(path: Path, text: str, layout: Layout) -> Any:
+def _refuse_swallowed_rows(sheet: Sheet) -> None:
+    """A stray quote makes one cell of all up to the next quote. A true note holds no whole row."""
+    separator, last = sheet.layout.separator, sheet.content_columns()[-1]
+    for column in sheet.frame.select_dtypes(exclude="number"):
+        cells = sheet.text(column)
+        for line, cell in cells[cells.str.contains("\n", regex=False, na=False)].items():
+            if cell.count(separator) >= last:
+                raise ValueError(
+                    f"{sheet.place(sheet.frame.index.get_loc(line), column)} has a quote that runs over "
+                    "several rows; close it or delete it"
+                )
+
+
+def _read_body(path: Path, text: str, layout: Layout, dtype: Any = None) -> Any:
     # Blank lines stand in for the title, so that pandas counts lines as the user's editor does.
     body = text.encode().split(b"\n", layout.skipped_lines)[layout.skipped_lines :]
     with parsing(path, "a table"):
@@ -151,6 +202,7 @@ def _read_body(path: Path, text: str, layout: Layout) -> Any:
             sep=r"\s+" if layout.separator == " " else layout.separator,
             decimal="," if layout.decimal_comma else ".",
             header=None,
+            dtype=dtype,
             index_col=False,
             names=range(layout.width),
             skip_blank_lines=False,

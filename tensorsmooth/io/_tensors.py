@@ -7,6 +7,7 @@ import numpy as np
 from tensorsmooth._base.checks import as_floating
 from tensorsmooth._base.files import PathLike
 from tensorsmooth.io._columns import Columns
+from tensorsmooth.io._notation import table_options
 from tensorsmooth.io._npy import read_npy, read_npz
 from tensorsmooth.io._source import existing_file
 from tensorsmooth.io._tns import read_tns
@@ -19,7 +20,13 @@ _TABLES = (".csv", ".tsv", ".txt")
 
 
 def load_tensor(
-    path: PathLike, *, variable: str | None = None, columns: Columns = None
+    path: PathLike,
+    *,
+    variable: str | None = None,
+    columns: Columns = None,
+    header: int | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
 ) -> np.ndarray | LabelledTensor:
     """Read a tensor, in the format that the file's suffix names.
 
@@ -35,13 +42,16 @@ def load_tensor(
         column of values.
     columns : sequence of str or int, or str, optional
         For a table: the modes in order and then the values, written as for `read_table`.
+    header, decimal, thousands : optional
+        For a table, as in `read_table`.
 
     Returns
     -------
     ndarray or LabelledTensor
         A floating-point array; for a ``.npy`` file above 256 MiB, a read-only memory map. Entries
         that a ``.tns`` file leaves out are zeros. A table gives a `LabelledTensor`, in which entries
-        left out are NaN, that is, missing. So does a NetCDF file, whose fill values become NaN.
+        left out are NaN, that is, missing. So do a NetCDF file and a PLS_Toolbox ``dataset`` with axis
+        scales, labels or exclusions. Fill values in NetCDF and HDF5 files become NaN.
 
     Examples
     --------
@@ -52,7 +62,7 @@ def load_tensor(
     ...     load_tensor(path).tolist()
     [[[5.0, 0.0, 0.0]], [[0.0, 0.0, 7.0]]]
     """
-    file = existing_file(path)
+    file, options = existing_file(path), table_options(header, decimal, thousands)
     known = (*_SINGLE, *_NAMED, *_NETCDF, *_TABLES)
     suffix = next((suffix for suffix in known if file.name.lower().endswith(suffix)), None)
     if suffix is None:
@@ -60,9 +70,15 @@ def load_tensor(
     if suffix in _TABLES:
         from tensorsmooth.io._long import read_long_table
 
-        return read_long_table(file, variable, columns)
-    if columns is not None:
-        raise ValueError(f"columns is {columns!r}, but {file} is not a table; leave it out")
+        return read_long_table(file, variable, columns, options)
+    for name, value in {
+        "columns": columns,
+        "header": header,
+        "decimal": decimal,
+        "thousands": thousands,
+    }.items():
+        if value is not None:
+            raise ValueError(f"{name} is {value!r}, but {file} is not a table; leave it out")
     if variable is not None and suffix in _SINGLE:
         raise ValueError(f"variable is {variable!r}, but {file} holds one array, with no name; leave it out")
     if suffix in _NETCDF:
@@ -70,10 +86,10 @@ def load_tensor(
 
         return read_netcdf(file, variable)
     array = _read_array(file, suffix, variable)
-    return array if isinstance(array, np.memmap) else as_floating(array, str(file))
+    return array if isinstance(array, np.memmap | LabelledTensor) else as_floating(array, str(file))
 
 
-def _read_array(path: Path, suffix: str, variable: str | None) -> np.ndarray:
+def _read_array(path: Path, suffix: str, variable: str | None) -> np.ndarray | LabelledTensor:
     if suffix == ".npy":
         return read_npy(path)
     if suffix == ".npz":

@@ -1,6 +1,7 @@
 """The two text formats that share the suffix .tns: the Tensor Toolbox's, with a header, and FROSTT's."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -20,6 +21,8 @@ def read_tns(path: Path) -> np.ndarray:
         lines = (line for line in file if line.partition("#")[0].strip())
         with parsing(path, _KIND):
             first = next(lines, "").strip()
+        if re.fullmatch(r"\d+(\s+\d+)?", first):  # too short for an entry of a matrix or a tensor
+            return _with_shape(path, first, lines)
         if not first[:1].isalpha():
             return _frostt(path, _numbers(path, chain([first], lines)))
         readers = {"tensor": _dense, "sptensor": _sparse, "ktensor": _factored, "matrix": _matrix}
@@ -72,13 +75,29 @@ def _dense(path: Path, lines: Iterator[str]) -> np.ndarray:
 
 
 def _matrix(path: Path, lines: Iterator[str]) -> np.ndarray:
-    shape = _shape(path, lines)
-    return _exactly(path, lines, math.prod(shape), "the entries").reshape(shape)
+    """Laid out as a matrix, or else by columns, as MATLAB writes it."""
+    shape, rows = _shape(path, lines), list(lines)
+    is_laid_out = len(rows) == shape[0]
+    return _exactly(path, rows, math.prod(shape), "the entries").reshape(
+        shape, order="C" if is_laid_out else "F"
+    )
+
+
+def _with_shape(path: Path, first: str, lines: Iterator[str]) -> np.ndarray:
+    """Coordinates below a line with the order, and perhaps the number of entries, and one with the shape."""
+    order, *count = as_whole_numbers(path, _numbers(path, [first])[0], "the order").tolist()
+    shape = tuple(_counts(path, lines, order, "the shape"))
+    rows = list(lines)
+    return _entries(path, rows, shape, count[0] if count else len(rows))
 
 
 def _sparse(path: Path, lines: Iterator[str]) -> np.ndarray:
     shape = _shape(path, lines)
     (count,) = _counts(path, lines, 1, "the number of entries")
+    return _entries(path, lines, shape, count)
+
+
+def _entries(path: Path, lines: Iterable[str], shape: tuple[int, ...], count: int) -> np.ndarray:
     table = _exactly(path, lines, count * (len(shape) + 1), "the entries").reshape(count, len(shape) + 1)
     indices = as_whole_numbers(path, table[:, :-1], "an index")
     return from_coordinates(path, indices, table[:, -1], shape, int(indices.min(initial=1)))

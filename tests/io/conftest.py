@@ -7,6 +7,8 @@ def _store(group, name, value):
     """Lay out a value as MATLAB 7.3 does: (class, fields) for objects, lists for cells, axes reversed."""
     if isinstance(value, tuple):
         node, kind = group.create_group(name), value[0]
+        if kind != "struct":
+            node.attrs["MATLAB_object_decode"] = np.int32(2)
         for field, item in value[1].items():
             _store(node, field, item)
     elif isinstance(value, list):

@@ -36,6 +36,14 @@ def test_values_and_labels(load, frame, form, title):
     assert list(tensor.labels.items()) == list(LABELS.items())
 
 
+@pytest.mark.parametrize(
+    "labels", [("007", "02134"), ("1.1", "1.10"), ("9" * 22 + "1", "9" * 22 + "2"), ("1E5", "2E5")]
+)
+def test_labels_are_kept_as_typed(load, labels):
+    rows = "".join(f"{a},{b},{c},1\n" for a in labels for b in "xy" for c in "pq")
+    assert load("id,b,c,value\n" + rows).labels["id"] == labels
+
+
 def test_no_header_and_numbers_in_any_order(load):
     rows = [f"{i},{j},{k},{value}\n" for (i, j, k), value in np.ndenumerate(TENSOR)]
     np.testing.assert_array_equal(load("".join(rows[::-1])).values, TENSOR)

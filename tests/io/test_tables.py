@@ -134,7 +134,7 @@ def test_text_columns_are_left_out_with_a_warning(read):
         (CLEAN, ["weight"], "no column 'weight'.*Mass, Body length"),
         (CLEAN, [0], "from 1 to 3"),
         (CLEAN, [1, "mass"], "none twice"),
-        ("a,a\n1,2\n", ["a"], "several columns named"),
+        ("a,a,b\n1,2,3\n", ["a"], "several columns named"),
         ("\n" + CLEAN.replace("0.25", ""), None, "line 4, column 'Body length' is empty"),
         (CLEAN.replace("0.25", "n/a"), None, "line 3.* is empty, NaN"),
         (CLEAN.replace("0.25", "#DIV/0!"), None, "line 3.*'#DIV/0!'"),
@@ -160,6 +160,50 @@ def test_text_columns_are_left_out_with_a_warning(read):
 def test_faults_are_named(read, text, columns, cause):
     with pytest.raises(ValueError, match=cause):
         read(text, columns=columns)
+
+
+SPECTRA = "0.11,0.52,0.33\n0.74,0.25,0.46\n" * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "options", "first_row"),
+    [
+        ("x;y\n1.951;690\n812;1.020\n", "line 2.*thousands", {"thousands": "."}, [1951, 690]),
+        ("x\ty\n1.951\t690\n812\t1.020\n", "line 2.*thousands", {"decimal": "."}, [1.951, 690]),
+        ("x;y\n1.951,5;6\n8,25;1.020\n", "thousands", {"decimal": ","}, [1951.5, 6]),
+        ('x,y\n1,"1,065"\n2,"1,480"\n', "thousands", {"thousands": ","}, [1, 1065]),
+        ('x,y\n1,"1,065"\n2,"1,480"\n', "thousands", {"decimal": ","}, [1, 1.065]),
+        ("x;y\n1'065.5;2\n3;4\n", "thousands", {"thousands": "'"}, [1065.5, 2]),
+        ("405,450,562\n" + SPECTRA, "line 1.*header", {"header": True}, [0.11, 0.52, 0.33]),
+        ("405,450,562\n" + SPECTRA, "line 1.*header", {"header": False}, [405, 450, 562]),
+        ("Plate 4\n400.5,401.2,403\n" + SPECTRA, "line 2.*header", {"header": 2}, [0.11, 0.52, 0.33]),
+        ("2019,2020,2021\n7,5000,3\n4000,2,9000\n", "line 1.*header", {"header": 1}, [7, 5000, 3]),
+        ("x,y\ng,cm\n1,2\n3,4\n", "line 1 and line 2.*header", {"header": 2}, [1, 2]),
+    ],
+)
+def test_where_two_readings_are_possible_an_option_settles_it(read, text, cause, options, first_row):
+    with pytest.raises(ValueError, match=cause):
+        read(text)
+    assert read(text, **options).values[0].tolist() == first_row
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y\n5,n.d.\nn.d.,n.d.\n" + "1,2\n4,3\n" * 5, "line 1 and line 3"),
+        ("n.d.,n.d.\n" + "1,2\n4,3\n" * 5, "line 1.*absent numbers"),
+        ('x,y,name\n1,2,a\n3,4,"b\n5,6,c\n7,8,"d\n9,1,e\n', "line 3.*quote"),
+        ("x,y\n1,2\n3,7\n5,6\n9,15\n", "line 5, sums up"),
+        ("x,y,name\n1,2,a\n3,4,b\n2,3,Mean\n", "line 4, sums up"),
+    ],
+)
+def test_rows_are_neither_lost_nor_invented(read, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text, columns=[1, 2])
+
+
+def test_a_note_on_two_lines_is_one_cell(read):
+    assert read('x,y,note\n1,2,"wet,\ncold"\n3,4,dry\n', columns="x,y").values.tolist() == [[1, 2], [3, 4]]
 
 
 def test_npy_samples(tmp_path):

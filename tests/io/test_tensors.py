@@ -8,6 +8,7 @@ from scipy.io import savemat
 from scipy.io.matlab import MatlabObject
 
 from tensorsmooth.io import _npy, load_tensor
+from tensorsmooth.io._matlab import MatlabOpaque, matio
 
 RNG = np.random.default_rng(0)
 WEIGHTS, FACTORS = np.array([3.0, 2.0]), [RNG.standard_normal((size, 2)) for size in (2, 3, 4)]
@@ -149,6 +150,67 @@ def test_huge_sparse_files_are_refused_before_allocating(tmp_path, matlab_file):
     assert peak < 2e7
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("matrix\n2\n2 3\n1\n2\n3\n4\n5\n6\n", [[1, 3, 5], [2, 4, 6]]),
+        ("matrix\n2\n2 3\n1 3 5\n2 4 6\n", [[1, 3, 5], [2, 4, 6]]),
+        ("3\n1 2 2\n1 1 2 5.5\n", [[[0, 5.5], [0, 0]]]),
+        ("3 1\n1 2 2\n1 1 2 5.5\n", [[[0, 5.5], [0, 0]]]),
+    ],
+)
+def test_text_matrices_and_shape_lines(tmp_path, text, expected):
+    (tmp_path / "t.tns").write_text(text)
+    np.testing.assert_array_equal(load_tensor(tmp_path / "t.tns"), expected)
+
+
+def test_hdf5_fill_values_and_packing_are_decoded(tmp_path):
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file["packed"] = np.array([[[-99, 2, 4]]], "int16")
+        file["packed"].attrs.update({"_FillValue": [-99], "scale_factor": 0.5, "add_offset": 10.0})
+        file.create_dataset("unwritten", (1, 1, 3), "f8", fillvalue=-1e30)[0, 0, 1:] = [11, 12]
+    for name in ("packed", "unwritten"):
+        np.testing.assert_array_equal(load_tensor(tmp_path / "t.h5", variable=name), [[[np.nan, 11, 12]]])
+
+
+def cells(*rows):
+    array = np.empty((len(rows), len(rows[0])), dtype=object)
+    for row, column in np.ndindex(array.shape):
+        array[row, column] = np.array(rows[row][column], ndmin=1)
+    return array
+
+
+@pytest.mark.parametrize(
+    ("saved", "field"), [("old", "includ"), ("old", "include"), ("v7", "include"), ("v7.3", "include")]
+)
+def test_a_dataset_keeps_its_exclusions_and_axes(tmp_path, saved, field):
+    fields = {
+        "data": TENSOR,
+        field: cells([[1.0, 2]], [[1.0, 3]], [[2.0, 3, 4]]),
+        "axisscale": cells([[], ""], [[250.0, 260, 270], "nm"], [[], ""]),
+        "label": cells([["a ", "bb"], "sample"], [[], ""], [[], ""]),
+    }
+    if saved == "old":
+        savemat(tmp_path / "t.mat", {"X": as_v5(("dataset", fields))})
+    else:
+        matio.save_to_mat(tmp_path / "t.mat", {"X": MatlabOpaque(fields, "dataset")}, version=saved)
+    tensor = load_tensor(tmp_path / "t.mat")
+    np.testing.assert_array_equal(tensor.values, TENSOR[:, ::2, 1:])
+    assert tensor.labels == {"sample": ("a", "bb"), "nm": (250, 270), "mode 3": (2, 3, 4)}
+
+
+def test_a_damaged_variable_blocks_no_other(tmp_path):
+    path = tmp_path / "t.mat"
+    savemat(path, {"bad": np.arange(50.0), "X": TENSOR}, do_compression=True)
+    content = path.read_bytes()
+    path.write_bytes(content[:150] + bytes(8) + content[158:])
+    np.testing.assert_array_equal(load_tensor(path, variable="X"), TENSOR)
+    with pytest.warns(UserWarning, match="a damaged variable"):
+        np.testing.assert_array_equal(load_tensor(path), TENSOR)
+    with pytest.raises(ValueError, match="a damaged variable"):
+        load_tensor(path, variable="bad")
+
+
 def test_options_that_do_not_apply_are_refused(tmp_path):
     np.save(tmp_path / "t.npy", TENSOR)
     with pytest.raises(ValueError, match="holds one array"):
@@ -176,10 +238,10 @@ class TestPublishedFiles:
     def test_axis_order(self, load, name):
         np.testing.assert_array_equal(load(name), np.dstack([[[1, 3], [4, 2]], [[1, 2], [3, 4]]]))
 
-    @pytest.mark.parametrize("name", ["pyttb_tensor", "pyttb_sptensor", "pyttb_ktensor", "pyttb_matrix"])
+    @pytest.mark.parametrize("name", ["pyttb_tensor", "pyttb_sptensor", "pyttb_ktensor"])
     def test_toolbox_text_against_pyttb(self, load, shared_data, name):
         reference = pytest.importorskip("pyttb").import_data(str(shared_data / "tensors" / f"{name}.tns"))
-        expected = reference if isinstance(reference, np.ndarray) else reference.double()
+        expected = reference.double()
         np.testing.assert_array_equal(load(f"{name}.tns"), expected)
 
     def test_counting_from_zero(self, load):
