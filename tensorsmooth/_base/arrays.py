@@ -1,12 +1,15 @@
 """Moving between array libraries, so that one code path serves NumPy and PyTorch on any device."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 import array_api_compat
 import numpy as np
 
 Array: TypeAlias = Any
-"""An array of any library that follows the Array API standard."""
+"""A NumPy or PyTorch array, used through the Array API standard."""
 
 
 def namespace(array: Array) -> Any:
@@ -16,6 +19,16 @@ def namespace(array: Array) -> Any:
 
 def is_dask(array: object) -> bool:
     return bool(array_api_compat.is_dask_array(array))
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Suspend a caller's ``torch.autocast``, under which matrix products would keep three digits."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        yield
 
 
 def to_host(array: Array) -> np.ndarray:

@@ -19,15 +19,20 @@ def require_writable(path: PathLike, *, source: PathLike | None = None) -> None:
         raise ValueError(f"cannot write {target}: it is a folder or a device; give a file name")
     if source is not None and target.exists() and Path(source).exists() and target.samefile(source):
         raise ValueError(f"cannot write {target}: it is the input file; choose another name")
-    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+    if not os.access(target.resolve().parent, os.W_OK) or (
+        target.exists() and not os.access(target, os.W_OK)
+    ):
         raise ValueError(f"cannot write {target}: it or its folder is read-only; choose another place")
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
-    """Yield a binary file that replaces `path` only when the block ends without an error."""
+    """Yield a binary file that replaces `path` only when the block ends without an error.
+
+    A symbolic link stays, and the file that it points to is replaced.
+    """
     require_writable(path)
-    target = Path(path)
+    target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:

@@ -5,12 +5,11 @@ pools stalls both.
 """
 
 import math
+import sys
 
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, adjoint, conj, namespace, real
-
-LINALG_ERRORS = (np.linalg.LinAlgError, RuntimeError)  # PyTorch's LinAlgError is a RuntimeError
 
 _TRIANGULAR_LEAF = 32
 
@@ -45,11 +44,17 @@ def norm(array: Array) -> float:
     return math.sqrt(inner(array, array))
 
 
+def linalg_errors() -> tuple[type[Exception], ...]:
+    """What NumPy and PyTorch raise for a singular matrix. Running out of memory is not among them."""
+    torch = sys.modules.get("torch")
+    return (np.linalg.LinAlgError, *([torch.linalg.LinAlgError] if torch else []))
+
+
 def cholesky(matrices: Array) -> Array | None:
     """The lower Cholesky factor of a matrix or a stack, or None if one is not positive definite."""
     try:
         return namespace(matrices).linalg.cholesky(matrices)
-    except LINALG_ERRORS:
+    except linalg_errors():
         return None
 
 

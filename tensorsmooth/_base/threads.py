@@ -12,8 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-_lock = threading.Lock()
-_limits: list[Any] = []  # one per running block, in any thread; the first knows the settings to go back to
+_limited = threading.Lock()  # held by the one block that set the limit and will lift it
 
 
 @functools.cache
@@ -30,13 +29,15 @@ def _pools() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    with _lock:
-        _limits.append(_pools().limit(limits=1))
-    try:
+    """The limit is process-wide. Two blocks that overlapped would restore each other's setting of 1."""
+    if not _limited.acquire(blocking=False):
         yield
+        return
+    try:
+        with _pools().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _limits.pop().restore_original_limits()
+        _limited.release()
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def sigma_min(*matrices: Any) -> Array:
     Parameters
     ----------
     *matrices : arrays of shape (dⱼ, k)
-        Real or complex, from NumPy, PyTorch or another Array API library.
+        Real or complex, from NumPy or PyTorch.
 
     Returns
     -------

@@ -78,7 +78,7 @@ def sensitivity(factors: Sequence[Array], ties: Groups, observed: Array | None) 
     if parameter_count(shape, ties, rank) > distinct_entries(shape, ties):
         return unknown
     needed = 8 * len(ties) * rank**2 * item_bytes(factors[0])
-    require_memory(needed, f"the condition number at rank {rank}", "use a larger machine")
+    require_memory(needed, f"the condition number at rank {rank}", "use a larger machine", beside=factors[0])
     if observed is None:
         cores = [_core(factors[group[0]]) for group in ties]
         factors = [cores[tie] for tie in tie_of_mode(ties)]

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any, Literal
 
+from tensorsmooth._base.arrays import full_precision
 from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
@@ -12,6 +13,7 @@ from tensorsmooth.cp._result import Decomposition, ambiguity
 from tensorsmooth.cp._solve import solve, threads_for, untied_if_better
 
 
+@full_precision()
 def decompose(
     tensor: Any,
     rank: int | Literal["cv"] | None = None,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import epsilon, to_host
+from tensorsmooth._base.arrays import epsilon, full_precision, to_host
 from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._constraints import FREE
@@ -25,6 +25,7 @@ from tensorsmooth.multilinear._symmetry import distinct_entries
 _STEPS = 50
 
 
+@full_precision()
 def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = None) -> Decomposition:
     """Say how far to trust anyone's decomposition of a tensor.
 

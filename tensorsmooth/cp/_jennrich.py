@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import to_host
+from tensorsmooth._base.arrays import full_precision, to_host
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth.cp._finish import finish, zero_decomposition
 from tensorsmooth.cp._plan import make_plan
@@ -33,6 +33,7 @@ class HypothesisError(ValueError):
     """A hypothesis of Jennrich's algorithm fails. The message says which."""
 
 
+@full_precision()
 def jennrich(
     tensor: Any, rank: int | None = None, *, groups: Sequence[Sequence[int]] | None = None, rng: Seed = 0
 ) -> Decomposition:

@@ -53,7 +53,7 @@ def prepare(
     values = tensor.values if isinstance(tensor, LabelledTensor) else tensor
     array = _as_tensor(values)
     shape = tuple(array.shape)
-    require_feasible(shape, rank, item_bytes(Blocked(array).prototype))
+    require_feasible(shape, rank, Blocked(array).prototype)
     if not isinstance(nonnegative, bool | np.bool_):
         raise TypeError(f"nonnegative is {nonnegative!r}; give True or False")
     if nonnegative and is_complex(_sample(array)):
@@ -105,13 +105,13 @@ def as_start(problem: Problem, model: Any, name: str) -> Model:
     return Model(like(weights, prototype), [like(to_host(f).copy(), prototype) for f in factors])
 
 
-def require_feasible(shape: tuple[int, ...], rank: Any, entry_bytes: int) -> None:
+def require_feasible(shape: tuple[int, ...], rank: Any, prototype: Array) -> None:
     """Refuse a rank that is no count, or that no tensor of this shape has, and a job that exceeds memory."""
-    order, most = len(shape), math.prod(shape) // max(shape)
+    order, most, entry_bytes = len(shape), math.prod(shape) // max(shape), item_bytes(prototype)
     if rank is not None:
         rank = as_count(rank, "rank")
         entries = (10 + 4 * order) * rank**2 + 10 * order * max(shape) * rank
-        require_memory(entries * entry_bytes, f"fitting rank {rank}", "give a lower rank")
+        require_memory(entries * entry_bytes, f"fitting rank {rank}", "give a lower rank", beside=prototype)
         if rank > max(_TOLERATED_RANK, most):
             raise ValueError(
                 f"rank is {rank}, but no tensor of shape {shape} needs more than {most} components; "
@@ -121,7 +121,9 @@ def require_feasible(shape: tuple[int, ...], rank: Any, entry_bytes: int) -> Non
         first, second, third = group_sizes(shape, groups)
         entries = 2 * second * (first * min(third, SLICES) + third * min(first, PROBES))
         cure = "give a rank, or fit a part of the tensor" if rank is None else "fit a part of the tensor"
-        require_memory(entries * entry_bytes, f"decomposing a tensor of shape {shape}", cure)
+        require_memory(
+            entries * entry_bytes, f"decomposing a tensor of shape {shape}", cure, beside=prototype
+        )
 
 
 def _sample(array: Any) -> Array:
@@ -220,7 +222,10 @@ def _hide_missing(tensor: Blocked, mask: Any) -> tuple[Blocked, Array | None]:
     """Zeros in place of NaN and unobserved entries, and the weights that leave them out."""
     needed = 5 * 8 * math.prod(tensor.shape)
     require_memory(
-        needed, "fitting a tensor with missing entries", "fill them in, or fit a part of the tensor"
+        needed,
+        "fitting a tensor with missing entries",
+        "fill them in, or fit a part of the tensor",
+        beside=tensor.array,
     )
     array = tensor.array.compute() if is_dask(tensor.array) else tensor.array
     xp = namespace(array)

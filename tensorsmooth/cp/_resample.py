@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, conj, like, to_host
+from tensorsmooth._base.arrays import Array, conj, full_precision, like, to_host
 from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._problem import Problem
@@ -54,6 +54,7 @@ def is_quick_to_resample(problem: Problem, rank: int) -> bool:
     return problem.data.work(rank) < _QUICK_WORK
 
 
+@full_precision()
 def resample(problem: Problem, fit: Fit) -> Spread | None:
     """None if the tensor no longer leaves the fit's loss, because its owner has changed it."""
     data, model, rng = problem.data, fit.model, solver_generator(0)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorsmooth._base.arrays import full_precision
 from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.checks import as_count
 from tensorsmooth._base.random import Seed, solver_generator
@@ -18,6 +19,7 @@ from tensorsmooth.cp._solve import threads_for
 from tensorsmooth.cp._starts.jennrich import jennrich_start
 
 
+@full_precision()
 def scan_ranks(
     tensor: Any,
     max_rank: int | None = None,

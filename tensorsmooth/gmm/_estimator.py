@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tensorsmooth._base.arrays import Array, is_dask, to_host
+from tensorsmooth._base.arrays import Array, full_precision, is_dask, to_host
 from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
 from tensorsmooth._base.linalg import invert_lower
@@ -135,6 +135,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         self.progress = progress
         self.random_state = random_state
 
+    @full_precision()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the mixture to the rows of `X`. Whole-number weights act as repeated rows.
 
@@ -309,6 +310,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         return rows.map_blocks(whole, chunks=(rows.chunks[0], example.shape[1:]), meta=example[:0])
 
 
+@full_precision()
 def _evaluate(
     read: Callable[..., np.ndarray], family: Family, coefficients: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:

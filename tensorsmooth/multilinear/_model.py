@@ -59,14 +59,17 @@ class Model(Result, tuple):
     def to_tensor(self) -> Array:
         """The dense tensor, in the factors' library and precision."""
         needed = math.prod(self.shape) * item_bytes(self.factors[0])
-        require_memory(needed, f"a tensor of shape {self.shape}", "work with the factors instead")
+        require_memory(
+            needed, f"a tensor of shape {self.shape}", "work with the factors instead", beside=self.weights
+        )
         return compose([self.factors[0] * self.weights, *self.factors[1:]])
 
     def to_tensorly(self) -> Any:
-        """A ``tensorly.cp_tensor.CPTensor`` that holds NumPy copies of the weights and factors."""
-        from tensorly.cp_tensor import CPTensor
+        """A ``tensorly.cp_tensor.CPTensor`` with copies of the arrays, in TensorLy's back end."""
+        import tensorly
 
-        return CPTensor((to_host(self.weights).copy(), [to_host(factor).copy() for factor in self.factors]))
+        weights, *factors = (tensorly.tensor(to_host(part)) for part in (self.weights, *self.factors))
+        return tensorly.cp_tensor.CPTensor((weights, factors))
 
     def summary(self) -> str:
         return f"Model of {plural(self.rank, 'component')}, shape {' x '.join(map(str, self.shape))}"

@@ -35,7 +35,10 @@ def khatri_rao(*matrices: Any) -> Array:
     factors = as_factors(matrices, "matrices")
     entries = math.prod(factor.shape[0] for factor in factors) * factors[0].shape[1]
     require_memory(
-        entries * item_bytes(factors[0]), "this Khatri-Rao product", "use fewer or smaller matrices"
+        entries * item_bytes(factors[0]),
+        "this Khatri-Rao product",
+        "use fewer or smaller matrices",
+        beside=factors[0],
     )
     return column_products(factors) if len(factors) > 1 else 1 * factors[0]
 

@@ -53,3 +53,11 @@ def test_a_read_only_file_is_refused(tmp_path):
         pytest.skip("this user may write anything")
     with pytest.raises(ValueError, match="read-only"):
         require_writable(target)
+
+
+def test_a_symbolic_link_stays_and_its_target_changes(tmp_path):
+    (tmp_path / "target").write_bytes(b"old")
+    (tmp_path / "link").symlink_to("target")
+    with atomic_write(tmp_path / "link") as file:
+        file.write(b"new")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "target").read_bytes()) == (True, b"new")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from tensorsmooth._base.arrays import Array, cast, conj, eye_like
-from tensorsmooth._base.linalg import LINALG_ERRORS, inner
+from tensorsmooth._base.linalg import inner, linalg_errors
 from tensorsmooth.multilinear._formed import FormedTangent
 from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
@@ -84,7 +84,7 @@ def _approximate_inverse(tangent: Tangent, damping: Array) -> Operator:
     feedback = xp.reshape(response * coupling[:, None, None, ...], (size, size))
     try:
         woodbury = xp.linalg.inv(eye_like(size, points) + feedback)
-    except LINALG_ERRORS:  # terms that coincide
+    except linalg_errors():  # terms that coincide
         return lambda vector: vector @ blocks
 
     roots = xp.sqrt(tangent.powers)  # they keep the inverse symmetric where groups differ in size

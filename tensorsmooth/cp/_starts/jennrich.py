@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorsmooth._base.budget import Budget
-from tensorsmooth._base.linalg import LINALG_ERRORS
+from tensorsmooth._base.linalg import linalg_errors
 from tensorsmooth.cp._plan import make_plan
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, Stop, refine
@@ -88,6 +88,6 @@ def run_pencil(
         with np.errstate(all="ignore"):
             size = max(1, min(size, right.rank))
             pencil = diagonalise(problem, data, left.basis[:, :size], right.basis[:, :size], rng)
-    except LINALG_ERRORS:
+    except linalg_errors():
         return None, spectrum
     return (pencil if math.isfinite(pencil.loss) else None), spectrum

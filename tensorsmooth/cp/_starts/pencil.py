@@ -17,7 +17,7 @@ from tensorsmooth._base.arrays import (
     real,
     to_host,
 )
-from tensorsmooth._base.linalg import LINALG_ERRORS, inner, norm, squared_column_norms, unit_columns
+from tensorsmooth._base.linalg import inner, linalg_errors, norm, squared_column_norms, unit_columns
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.cp._plan import PROBES, SLICES
 from tensorsmooth.cp._problem import Problem
@@ -173,7 +173,7 @@ def commute(slices: Sequence[Array], basis: Array, tolerance: float, rng: np.ran
     first, second, third = (adjoint(basis) @ matrix @ picked for matrix in (slices[0], slices[1], slices[-1]))
     try:
         inverse = xp.linalg.inv(first)
-    except LINALG_ERRORS:  # singular slices say nothing
+    except linalg_errors():  # singular slices say nothing
         return True
     probe = normal_like(rng, (size, 1), basis)
     forward, backward = second @ (inverse @ (third @ probe)), third @ (inverse @ (second @ probe))
