@@ -68,16 +68,21 @@ class Weighted(Data):
 
     @functools.cached_property
     def _pattern(self) -> Array:
-        return cast(pattern_of(self.observed), self.prototype)
+        return pattern_of(self.observed)
+
+    @property
+    def _weights(self) -> Array:
+        """The pattern in the tensor's type. It can be as large as the tensor, so it is not kept."""
+        return cast(self._pattern, self.prototype)
 
     def in_memory(self, guess: Model | None = None) -> tuple[Array, Array | None]:
         if guess is not None and self.coverage > 1 - FEW_MISSING:
             return self._filled(guess), None
-        return self.tensor.load(), self._pattern
+        return self.tensor.load(), self._weights
 
     def tangent(self, factors: Sequence[Array], ties: Groups, *, is_hard: bool = False) -> Tangent:
         if is_worth_forming(self.shape, self._pattern, ties, factors[0].shape[1], is_hard=is_hard):
-            return FormedTangent(factors, ties, self.observed, self._pattern)
+            return FormedTangent(factors, ties, self.observed, self._weights)
         return Tangent(factors, ties, self.observed)
 
     def core(
@@ -116,7 +121,7 @@ class Weighted(Data):
         squares = [f * conj(f) for f in model.factors]
         for mode in np.flatnonzero(np.equal(self._pattern.shape, 1)):
             squares[mode] = namespace(squares[mode]).sum(squares[mode], axis=0, keepdims=True)
-        (shares,) = Blocked(self._pattern).sums([term_products(squares)])
+        (shares,) = Blocked(self._weights).sums([term_products(squares)])
         return np.sqrt(np.abs(to_host(shares)))
 
     def slope(self, model: Model, tangent: Tangent, expected_loss: float) -> Slope:
