@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -78,7 +78,9 @@ class Sheet:
         # Between commas, "1,5 200,5" and "1 200 300" may be cells that spaces separate.
         marks = (self.options.thousands or "") + (SPACES if self.layout.separator != "," else "")
         if marks:
-            texts = {c: text.map(ungrouped, na_action="ignore", marks=marks) for c, text in texts.items()}
+            texts = {
+                c: text.map(partial(ungrouped, marks=marks), na_action="ignore") for c, text in texts.items()
+            }
         decimal_comma = self.layout.decimal_comma
         if not decimal_comma and self.options.decimal is None:
             decimal_comma = self._has_decimal_comma(texts, columns)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorsmooth.plot._claim import claim_chart
-from tensorsmooth.plot._style import ALERT, COLOURS, MARKERS, legend_below, literal, styled_axes
+from tensorsmooth.plot._style import ALERT, COLOURS, MARKERS, legend_below, styled_axes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ def recovery_diagram(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     limit = float(table["limit"].iloc[0])
     ax.axvline(limit, color=ALERT, linestyle="--", linewidth=2, label=f"Theorem 1's limit, k = {limit:.4g}")
     ax.set(xlabel="rank k")
-    legend_below(ax, list(ax.lines), [literal(line.get_label()) for line in ax.lines])
+    legend_below(ax, list(ax.lines), [str(line.get_label()) for line in ax.lines])
     return ax
 
 
