@@ -4,6 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -122,7 +123,7 @@ def _from_text(path: Path, columns: Columns, options: TableOptions) -> Table:
             f"{sheet.place(row, chosen[position])} is empty, NaN or infinite; "
             "fill in a number, delete the row, or choose other columns"
         )
-    if _is_total(values, sheet.frame.iloc[-1].tolist()):
+    if _is_total(values, sheet.frame):
         raise ValueError(
             f"{path}, line {sheet.frame.index[-1]}, sums up the rows above it; delete it, or if it is a "
             "sample, move it higher"
@@ -130,9 +131,10 @@ def _from_text(path: Path, columns: Columns, options: TableOptions) -> Table:
     return Table(values, tuple(map(sheet.title, chosen)))
 
 
-def _is_total(values: np.ndarray, last_row: list[object]) -> bool:
-    """Whether the last row is named as a total or a mean, or equals the columns' sums."""
-    if any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in last_row):
-        return len(values) > 1
+def _is_total(values: np.ndarray, frame: Any) -> bool:
+    """Whether the last row alone is named as a total or a mean, or equals the columns' sums."""
+    for column, cell in frame.iloc[-1].items():
+        if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) and (frame[column] == cell).sum() == 1:
+            return len(values) > 1
     is_telling = len(values) > 3 and np.count_nonzero(values[-1]) > 1
     return bool(is_telling and np.allclose(values[-1], values[:-1].sum(axis=0), rtol=1e-3, atol=0))

@@ -148,3 +148,38 @@ def test_absent_files_and_folders(tmp_path):
         read_mps(tmp_path / "absent.mps")
     with pytest.raises(ValueError, match="folder"):
         read_mps(tmp_path)
+
+
+def small_program(tmp_path, head, column):
+    columns = f" x COST -1 LIM 1\n x ALT -3\n {column} COST -2 LIM 1\n z COST 1 LIM 1\n"
+    text = f"NAME T\n{head}ROWS\n N COST\n N ALT\n L LIM\nCOLUMNS\n{columns}RHS\n RHS LIM 4\nENDATA\n"
+    (tmp_path / "t.mps").write_text(text)
+    return read_mps(tmp_path / "t.mps")
+
+
+@pytest.mark.parametrize(
+    ("head", "costs", "maximize"),
+    [
+        ("OBJNAME\n    ALT\n", [-3, 0, 0], False),
+        ("OBJSENSE\n MAX\nOBJNAME ALT\n", [-3, 0, 0], True),
+        (" OBJSENSE MAXIMIZE\n", [-1, -2, 1], True),
+        (" OBJSENSE\n  MAX\n", [-1, -2, 1], True),
+    ],
+)
+def test_the_objective_is_the_one_named_in_the_sense_given(tmp_path, head, costs, maximize):
+    program = small_program(tmp_path, head, "y")
+    assert (program.c.tolist(), program.maximize) == (costs, maximize)
+
+
+@pytest.mark.parametrize(
+    "name", ["rhs", "ROWS", "bounds", "max", "MIN", "objname", "ranges", "endata", "sos"]
+)
+def test_a_column_may_be_named_like_most_headings(tmp_path, name):
+    program = small_program(tmp_path, "", name)
+    assert (program.c.tolist(), program.column_names) == ([-1, -2, 1], ("x", name, "z"))
+
+
+@pytest.mark.parametrize("name", ["name", "OBJSENSE", "qsection"])
+def test_a_column_that_would_be_lost_as_a_heading_is_refused(tmp_path, name):
+    with pytest.raises(ValueError, match="rename it"):
+        small_program(tmp_path, "", name)

@@ -202,6 +202,10 @@ def test_rows_are_neither_lost_nor_invented(read, text, cause):
         read(text, columns=[1, 2])
 
 
+def test_a_grade_called_average_is_no_row_of_means(read):
+    assert len(read("x,y,grade\n1,2,average\n3,4,good\n2,7,average\n", columns="x,y").values) == 3
+
+
 def test_a_note_on_two_lines_is_one_cell(read):
     assert read('x,y,note\n1,2,"wet,\ncold"\n3,4,dry\n', columns="x,y").values.tolist() == [[1, 2], [3, 4]]
 
