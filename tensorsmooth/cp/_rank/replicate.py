@@ -104,8 +104,7 @@ def _collapses(walk: Walk, rank: int) -> bool:
 
 
 def _is_near_noise(walk: Walk, rank: int) -> bool:
-    evidence = walk.at(rank).evidence
-    return evidence.further < CLEAR * evidence.noise_weight
+    return walk.further(rank) < CLEAR * walk.at(rank).evidence.noise_weight
 
 
 def _end_of_run(ranks: list[int]) -> int:

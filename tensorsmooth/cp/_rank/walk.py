@@ -85,9 +85,13 @@ class Walk:
         own, below = self.at(rank), self.at(rank - 1)
         return math.sqrt(max(below.fit.loss - own.fit.loss, 0.0))
 
+    def further(self, rank: int) -> float:
+        """What the next term gains. Under constraints the residual overstates it, so a refit tells."""
+        return self.gain(rank + 1) if self.problem.is_constrained else self.at(rank).evidence.further
+
     def fall(self, rank: int) -> float:
         """The last term's gain over the next one's."""
-        return self.gain(rank) / max(self.gain(rank + 1), self.at(rank).evidence.further, 1e-150)
+        return self.gain(rank) / max(self.gain(rank + 1), self.further(rank), 1e-150)
 
     def split_half(self, rank: int) -> float:
         if rank not in self._split_halves:

@@ -9,15 +9,15 @@ from tensorsmooth._base.arrays import to_host
 from tensorsmooth.cp._elimination import worths
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, Stop
-from tensorsmooth.cp._search.noise import noise_level, noise_weight
+from tensorsmooth.cp._search.noise import can_hide_terms, noise_level, noise_weight
 
 CLEAR = 2.0
 """A term stands clear of the noise at this multiple of the largest term that noise gives."""
 MARGIN = 3.0
 """No exchange of terms can help where the weakest is worth this multiple of the best further one."""
 
-_AGREEING, _AGREEING_NEAR_NOISE = 2, 5
-"""Independent starts that must reach the same optimum. Local minima abound where terms are near the noise."""
+_AGREEING, _AGREEING_AMONG_MINIMA = 2, 5
+"""Independent starts that must agree. Local minima abound near the noise, and where few entries are seen."""
 _UNBEATEN = 10
 """A further start beats the best of n with probability at most 1 / (n + 1)."""
 _UNBEATEN_BY_MORE_TERMS = 3
@@ -57,6 +57,8 @@ class Evidence:
     """Whether a further term gains no more than it would from white noise. False until that is shown."""
     leaves_uneven_noise: bool = False
     """Whether no further term exceeds the noise on its own entries."""
+    is_thinly_observed: bool = False
+    """Whether so many entries are missing that a term can hide from the residual."""
     is_loose: bool = False
     """Whether some terms can move without changing the tensor, so that fewer may do."""
     starts: Tally | None = None
@@ -113,6 +115,7 @@ def weigh(problem: Problem, fit: Fit) -> Evidence:
         worths=values,
         further=math.sqrt(fit.loss),
         leaves_only_noise=is_spent,
+        is_thinly_observed=can_hide_terms(problem, fit.rank),
     )
 
 
@@ -141,6 +144,5 @@ def _is_confirmed(evidence: Evidence) -> bool:
         return True
     if evidence.stands_clear and starts.finished >= _UNBEATEN:
         return True
-    return starts.agreeing >= (_AGREEING if evidence.stands_clear else _AGREEING_NEAR_NOISE) * (
-        1 + starts.dissenting
-    )
+    is_benign = evidence.stands_clear and not evidence.is_thinly_observed
+    return starts.agreeing >= (_AGREEING if is_benign else _AGREEING_AMONG_MINIMA) * (1 + starts.dissenting)
