@@ -115,7 +115,7 @@ def weigh(problem: Problem, fit: Fit) -> Evidence:
         worths=values,
         further=math.sqrt(fit.loss),
         leaves_only_noise=is_spent,
-        is_thinly_observed=can_hide_terms(problem, fit.rank),
+        is_thinly_observed=problem.data.coverage < 1 and can_hide_terms(problem, fit.rank),
     )
 
 
@@ -142,6 +142,8 @@ def _is_confirmed(evidence: Evidence) -> bool:
         return evidence.leaves_only_noise and starts.tried >= _UNBEATEN_BY_MORE_TERMS
     if evidence.weakest > MARGIN * max(evidence.further, evidence.noise_weight):
         return True
+    if evidence.is_thinly_observed and evidence.further > evidence.weakest:
+        return False  # the residual holds a better term than the fit does, however many starts end here
     if evidence.stands_clear and starts.finished >= _UNBEATEN:
         return True
     is_benign = evidence.stands_clear and not evidence.is_thinly_observed
