@@ -69,13 +69,19 @@ def is_small(shape: Sequence[int], ties: Groups, rank: int, *, complete: bool) -
     return size <= _EXACT_SIZE and (complete or size * math.prod(shape) * rank <= _EXACT_PASS_WORK)
 
 
-def sensitivity(factors: Sequence[Array], ties: Groups, observed: Array | None) -> Sensitivity:
-    """For unit factors in double precision. `observed` is True on the entries that count."""
+def sensitivity(
+    factors: Sequence[Array], ties: Groups, observed: Array | None, known: Sequence[int] = ()
+) -> Sensitivity:
+    """For unit factors in double precision, of which each mode's first `known` columns are fixed.
+
+    `observed` is True on the entries that count.
+    """
     shape, rank = tuple(factor.shape[0] for factor in factors), factors[0].shape[1]
+    known = known or [0] * len(shape)
     if rank == 0:
         return Sensitivity(1.0, np.zeros(0), np.zeros(0))
     unknown = Sensitivity(math.inf, np.full(rank, math.inf), np.full(rank, math.inf))
-    if parameter_count(shape, ties, rank) > distinct_entries(shape, ties):
+    if parameter_count(shape, ties, rank, known) > distinct_entries(shape, ties):
         return unknown
     needed = 8 * len(ties) * rank**2 * item_bytes(factors[0])
     require_memory(needed, f"the condition number at rank {rank}", "use a larger machine", beside=factors[0])
@@ -88,13 +94,13 @@ def sensitivity(factors: Sequence[Array], ties: Groups, observed: Array | None) 
     found = None
     if not is_small(shape, ties, rank, complete=observed is None):
         cosine = _least_cosine(factors)
-        space = Terracini(factors, ties, observed, precise=cosine < 1e-7)
+        space = Terracini(factors, ties, observed, known, precise=cosine < 1e-7)
         found = _estimated(space, 1.0 if observed is not None else cosine)
         if found is None and space.size > _FALLBACK_SIZE:
             return unknown
     if found is None:
         mask = None if observed is None else to_host(observed)
-        space = Terracini([to_host(factor) for factor in factors], ties, mask, precise=True)
+        space = Terracini([to_host(factor) for factor in factors], ties, mask, known, precise=True)
         found = _exact(space)
     least, variances, is_loose = found
     # Each direction that compression dropped moves one mode alone, independently of all others.

@@ -27,6 +27,8 @@ class Terms:
     """The deviation of each entry."""
     misfit: float = 0.0
     """The norm of an error that may point anywhere."""
+    known: Sequence[int] = ()
+    """For each mode, the number of first columns that were fixed in advance."""
 
     @property
     def shape(self) -> tuple[int, ...]:

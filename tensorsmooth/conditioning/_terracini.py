@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, conj, like, namespace, to_host
+from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace, to_host
 from tensorsmooth._base.linalg import inner, norm, squared_column_norms
 from tensorsmooth._base.random import normal_like
 from tensorsmooth.multilinear._flatten import Groups
@@ -20,15 +20,27 @@ _BATCH_ENTRIES = 2**16
 
 
 class Terracini:
-    """Vectors have the shape of a `Tangent`'s, with or without a leading batch axis."""
+    """Vectors have the shape of a `Tangent`'s, with or without a leading batch axis.
 
-    def __init__(self, factors: Sequence[Array], ties: Groups, observed: Array | None, precise: bool) -> None:
+    The first `known[mode]` columns of a mode cannot turn.
+    """
+
+    def __init__(
+        self,
+        factors: Sequence[Array],
+        ties: Groups,
+        observed: Array | None,
+        known: Sequence[int],
+        precise: bool,
+    ) -> None:
         self.tangent = tangent = Tangent(factors, ties, observed, precise=precise)
         self.xp, self.points, self._duals = tangent.xp, tangent.points, conj(tangent.points)
         self._roots = self.xp.sqrt(tangent.powers)
         self._first = like(np.arange(len(ties))[:, None, None] == 0, self.points)
         self._lengthening = self.points * (self._first / tangent.powers - 1 / self._roots)
         self.rank = self.points.shape[2]
+        held = np.array([[np.arange(self.rank) < known[group[0]]] for group in ties])
+        self._held = like(held, self.points) if held.any() else None
         self.size = self.rank * sum(tangent.shape[group[0]] for group in ties)
         self.batch = max(1, _BATCH_ENTRIES // (len(ties) * self.rank * max(self.rank, *tangent.shape)))
         """How many vectors to take at once, so that they stay in the cache."""
@@ -40,12 +52,19 @@ class Terracini:
 
     def moves(self, coordinates: Array) -> Array:
         """The tangent vector with these coordinates. The map is Hermitian."""
-        return coordinates / self._roots + self._lengthening * self._along(coordinates)
+        return self._unturned(coordinates) / self._roots + self._lengthening * self._along(coordinates)
 
     def coordinates(self, moves: Array) -> Array:
         along = self._along(moves)
         growth = self.xp.sum(along * self.tangent.powers, axis=-3, keepdims=True)
-        return moves * self._roots + self.points * (self._first * growth - self._roots * along)
+        return self._unturned(
+            moves * self._roots + self.points * (self._first * growth - self._roots * along)
+        )
+
+    def _unturned(self, vector: Array) -> Array:
+        if self._held is None:
+            return vector
+        return vector - self._held * (vector - self.points * self._along(vector))
 
     def squared_changes(self, coordinates: Array) -> np.ndarray:
         """Summed over a batch, one column per term: a row for each group's angle, then one for the weight."""
@@ -59,7 +78,11 @@ class Terracini:
     @functools.cached_property
     def mode_inverses(self) -> Array:
         """The inverses of the blocks of JᴴJ that move one group alone."""
-        return self.tangent.inverse_mode_grams(100 * self.rounding) / self.tangent.powers
+        if self._held is None:
+            return self.tangent.inverse_mode_grams(100 * self.rounding) / self.tangent.powers
+        free = (1 - self._held) * (1 - self._held).mT
+        diagonal = (self._held + 100 * self.rounding) * eye_like(self.rank, self.points)
+        return self.xp.linalg.inv(self.tangent.mode_grams * free + diagonal) * free
 
     def _precondition(self, residual: Array) -> Array:
         along = self._along(residual)

@@ -201,9 +201,12 @@ def mixable_pairs(terms: Terms) -> list[Pair]:
     reaches = np.array([[terms.noise_reach(terms.shape[mode])] for mode in modes])
     nearly = (sines < _WIDEST_PARALLEL) & (sines * strengths < reaches) | (sines < 100 * terms.resolution)
     is_exact = np.sum(sines <= terms.resolution, axis=0) >= len(modes) - 2
+    # Mixing changes both terms in the modes where they differ, which two known columns there rule out.
+    known = np.array([[terms.known[mode] if terms.known else 0] for mode in modes])
+    is_held = np.any((second < known) & ~nearly, axis=0)
     return [
         Pair(first[at], second[at], tuple(itertools.compress(modes, nearly[:, at])), is_exact[at])
-        for at in np.flatnonzero(nearly.sum(axis=0) >= len(modes) - 2)
+        for at in np.flatnonzero((nearly.sum(axis=0) >= len(modes) - 2) & ~is_held)
     ]
 
 

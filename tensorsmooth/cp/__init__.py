@@ -2,6 +2,7 @@
 
 from tensorsmooth.cp._decompose import decompose
 from tensorsmooth.cp._diagnose import diagnose
+from tensorsmooth.cp._influence import Influence
 from tensorsmooth.cp._jennrich import HypothesisError, jennrich
 from tensorsmooth.cp._plan import Plan, plan
 from tensorsmooth.cp._rank.choice import RankChoice, RankScan
@@ -11,6 +12,7 @@ from tensorsmooth.cp._scan import scan_ranks
 __all__ = [
     "Decomposition",
     "HypothesisError",
+    "Influence",
     "Plan",
     "RankChoice",
     "RankScan",

@@ -1,6 +1,7 @@
 """The one call: choose a route, follow it, and say how it ended."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from tensorsmooth._base.arrays import full_precision
@@ -20,8 +21,11 @@ def decompose(
     *,
     init: Any = None,
     symmetric: Any = None,
-    nonnegative: bool = False,
+    nonnegative: bool | Sequence[int | str] = False,
+    fixed: Mapping[int | str, Any] | None = None,
     mask: Any = None,
+    sigma: Any = None,
+    loss: Literal["squared", "poisson", "robust"] = "squared",
     max_seconds: float | None = None,
     quick: bool = False,
     rng: Seed = 0,
@@ -37,7 +41,9 @@ def decompose(
     ----------
     tensor
         Real or complex, of order 3 or more: a NumPy array (memory-mapped or masked too), nested lists, a
-        PyTorch tensor, a Dask array or a `LabelledTensor`. NaN marks a missing entry. It is never changed.
+        PyTorch tensor, a Dask array or SciPy's sparse ``coo_array``, whose absent entries are zeros. An
+        xarray ``DataArray``, a pandas ``Series`` with one index level per mode, or a `LabelledTensor` gives
+        the result its labels. NaN marks a missing entry. The tensor is never changed.
     rank
         The number of components. By default it is found; `rank_choice` on the result gives the evidence.
         ``"cv"`` takes the rank that predicts held-out entries best, for filling in missing values.
@@ -48,9 +54,18 @@ def decompose(
         True ties all modes to one factor, groups like ``[(0, 1)]`` tie some, and False none. By default,
         modes in which the tensor is exactly symmetric are tied.
     nonnegative
-        Constrain the weights and factors to be non-negative.
+        True keeps every factor non-negative, and a list of modes, by number or name, keeps theirs so.
+    fixed
+        Known columns, such as ``{1: spectra}``: for each mode, a matrix with one row per index and at most
+        `rank` columns. Column j keeps its direction, and belongs to component j of the result.
     mask
         Of the tensor's shape: True or 1 where an entry is observed. Other entries have no effect.
+    sigma
+        The deviation of each entry's noise, broadcast to the tensor's shape. Each residual is divided by it,
+        as in ``scipy.optimize.curve_fit``.
+    loss
+        ``"poisson"`` maximises the likelihood of counts, with non-negative factors. ``"robust"`` sets aside
+        the entries that are too far from the model to be noise, and marks them in `outliers` on the result.
     max_seconds
         Return the best fit so far after about this long, marked as not converged.
     quick
@@ -89,7 +104,15 @@ def decompose(
     generator = solver_generator(rng)
     with budgeted("decompose", max_seconds, progress, brief=quick) as budget:
         problem = prepare(
-            tensor, generator, rank=count, symmetric=symmetric, nonnegative=nonnegative, mask=mask
+            tensor,
+            generator,
+            rank=count,
+            symmetric=symmetric,
+            nonnegative=nonnegative,
+            fixed=fixed,
+            mask=mask,
+            sigma=sigma,
+            loss=loss,
         )
         rank = rank if count is None else int(count)
         start = None if init is None else as_start(problem, init, "init")

@@ -1,16 +1,19 @@
 """The trust figures for a model that was fitted elsewhere."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from tensorsmooth._base.arrays import epsilon, full_precision, to_host
+from tensorsmooth._base.arrays import Array, epsilon, full_precision, to_host
 from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._constraints import FREE
 from tensorsmooth.cp._finish import as_result, zero_decomposition
+from tensorsmooth.cp._levelling import levelled
+from tensorsmooth.cp._outliers import distances, without
 from tensorsmooth.cp._prepare import as_start, prepare
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, Stop, refine
@@ -19,17 +22,28 @@ from tensorsmooth.cp._search.evidence import Evidence, weigh
 from tensorsmooth.cp._search.noise import further_terms
 from tensorsmooth.cp._terms import normalised
 from tensorsmooth.multilinear._flatten import Groups
-from tensorsmooth.multilinear._model import as_model
+from tensorsmooth.multilinear._model import Model, as_model
 from tensorsmooth.multilinear._symmetry import distinct_entries
 
 _STEPS = 50
+_SAME = 1 - 1e-6
+"""The cosine from which a column counts as the fixed one."""
 
 
 @full_precision()
-def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = None) -> Decomposition:
+def diagnose(
+    tensor: Any,
+    model: Any,
+    *,
+    nonnegative: bool | Sequence[int | str] = False,
+    fixed: Mapping[int | str, Any] | None = None,
+    mask: Any = None,
+    sigma: Any = None,
+    loss: Literal["squared", "poisson", "robust"] = "squared",
+) -> Decomposition:
     """Say how far to trust anyone's decomposition of a tensor.
 
-    A copy of the model is refined to the nearest least-squares optimum. The distance to it counts
+    A copy of the model is refined to the nearest optimum. The distance to it counts
     towards `component_errors`, along with what resampling the residual shows. The cost is that of up to 50
     Gauss-Newton steps.
 
@@ -40,10 +54,8 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
     model
         A pair ``(weights, factors)`` of the tensor's shape, such as TensorLy's ``CPTensor``. Modes are tied
         where the tensor is symmetric and the factors are equal.
-    nonnegative
-        Whether the model was fitted under that constraint.
-    mask
-        True or 1 where an entry is observed.
+    nonnegative, fixed, mask, sigma, loss
+        As for `decompose`: the options that the model was fitted with. Fixed columns must be its first.
 
     Returns
     -------
@@ -60,13 +72,18 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
     """
     rng, given = solver_generator(0), as_model(model, "model")
     problem = prepare(
-        tensor, rng, rank=given.rank or None, symmetric=None, nonnegative=nonnegative, mask=mask
+        tensor,
+        rng,
+        rank=given.rank or None,
+        symmetric=None,
+        nonnegative=nonnegative,
+        fixed=fixed,
+        mask=mask,
+        sigma=sigma,
+        loss=loss,
     )
     weights, factors = as_start(problem, given, "model")
-    if problem.is_constrained and any(
-        (to_host(array) < 0).any() for array in (given.weights, *given.factors)
-    ):
-        raise ValueError("nonnegative is True, but model has negative entries; leave the option out")
+    _require_constraints(problem, given, factors)
     if problem.data.energy == 0:
         if given.rank > 0:
             raise ValueError(
@@ -81,14 +98,35 @@ def diagnose(tensor: Any, model: Any, *, nonnegative: bool = False, mask: Any = 
     if not float(np.abs(to_host(weights)).max(initial=0)) * problem.data.scale < 1e100:
         raise ValueError("model is larger than tensor by far; give the tensor that it was fitted to")
     units = normalised(factors, ties, weights * problem.data.scale)
+    level = levelled(problem)
+    own, start = level.problem, level.into(units)
+    if loss == "robust" and given.rank:
+        own = without(own, distances(own, start).are_outliers)
     with budgeted("diagnose", None, None) as budget:
-        fit = refine(replace(problem, constraints=(FREE,) * len(factors)), units, budget, max_steps=0)
-        evidence, unexplained = _weighed(
-            problem, fit, refine(problem, units, budget, max_steps=_STEPS), rng, budget
-        )
+        fit = refine(replace(own, constraints=(FREE,) * len(factors)), start, budget, max_steps=0)
+        evidence, unexplained = _weighed(own, fit, refine(own, start, budget, max_steps=_STEPS), rng, budget)
+    problem, fit = level.back(own, start)[0], replace(fit, model=units)
     evidence = replace(evidence, noise_level=pull * evidence.noise_level)
     is_single = precision > 1e-10 and problem.data.scale == 1
     return as_result(problem, replace(fit, route=("given",)), evidence, unexplained, is_single=is_single)
+
+
+def _require_constraints(problem: Problem, given: Model, units: list[Array]) -> None:
+    for mode, constraint in enumerate(problem.constraints):
+        factor, count = to_host(given.factors[mode]), constraint.count
+        if constraint.is_nonnegative and (
+            (factor[:, count:] < 0).any() or (to_host(given.weights) < 0).any()
+        ):
+            option = "loss is 'poisson'" if problem.loss == "poisson" else "nonnegative is True"
+            raise ValueError(f"{option}, but model has negative entries in mode {mode}; leave the option out")
+        if (
+            count
+            and np.abs(np.sum(to_host(constraint.known).conj() * to_host(units[mode])[:, :count], 0)).min()
+            < _SAME
+        ):
+            raise ValueError(
+                f"the first columns of model in mode {mode} are not those of fixed; put those first"
+            )
 
 
 def _shared_ties(ties: Groups, factors: list[np.ndarray], precision: float) -> Groups:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorsmooth._base.arrays import single, to_host
+from tensorsmooth.cp._constraints import sign_taker
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._refine import Fit, Stop
@@ -19,9 +20,11 @@ _COPIED_ENTRIES = 2**20
 
 
 def finish(problem: Problem, fit: Fit, evidence: Evidence, choice: RankChoice | None) -> Decomposition:
-    """The result with its largest terms first, and fixed signs."""
-    order = np.argsort(-np.abs(to_host(fit.model.weights)), kind="stable")
-    fit = replace(fit, model=canonical(select(fit.model, order), problem.ties))
+    """The result with fixed signs. The known terms come first, and then the others, largest first."""
+    sizes, count = np.abs(to_host(fit.model.weights)), max(problem.known)
+    order = np.argsort(np.where(np.arange(fit.rank) < count, -math.inf, -sizes), kind="stable")
+    taker = sign_taker(problem.constraints, problem.ties)
+    fit = replace(fit, model=canonical(select(fit.model, order), problem.ties, taker, problem.known))
     unexplained = 0.0 if status(evidence) in ("optimal", "overfactored") else math.sqrt(fit.loss)
     evidence = replace(evidence, worths=evidence.worths[order])
     return as_result(problem, fit, evidence, unexplained, choice, is_single=problem.data.precision > 1e-10)
@@ -41,26 +44,46 @@ def as_result(
         weights = narrow(fit.model.weights / data.scale)
     if not np.isfinite(to_host(weights)).all():
         raise ValueError("the weights of tensor overflow its floating-point type; scale the tensor down")
+    bounded = tuple(mode for mode, each in enumerate(problem.constraints) if each.is_nonnegative)
+    is_weighted, has_gaps = problem.stated_noise is not None, data.coverage < 1
+    # With weights, each term meets noise of its own size: that of the entries which it lies on.
+    local = (
+        math.sqrt(data.coverage) / (data.visibility(fit.model) + 1e-150) if is_weighted and fit.rank else None
+    )
     result = Decomposition(
         weights=weights,
         factors=[narrow(factor) for factor in fit.model.factors],
-        relative_error=math.sqrt(fit.loss / data.energy) if data.energy else 0.0,
+        relative_error=data.relative_error(fit.model, fit.loss),
         status=status(evidence),
         route=", then ".join(fit.route),
         noise_level=evidence.noise_level / data.scale,
         supported=evidence.worths > (0 if evidence.is_exact else evidence.noise_weight),
         ties=problem.ties,
-        nonnegative=problem.is_constrained,
-        observed=None if data.observed is None else data.observed != 0,
+        nonnegative=len(bounded) == len(problem.shape) or bounded or False,
+        observed=data.observed != 0 if has_gaps else None,
         rank_choice=choice,
         labels=problem.labels,
         misfit=unexplained / data.scale,
+        fixed={mode: count for mode, count in enumerate(problem.known) if count and fit.rank},
+        loss=problem.loss,
+        sigma=problem.sigma,
+        dispersion=_dispersion(problem, fit),
+        outliers=problem.set_aside,
+        _local_noise=local,
     )
-    if fit.rank and fit.loss and not evidence.is_at_rounding and fit.stop is not Stop.UNREFINED:
+    if fit.rank and fit.loss and not evidence.is_at_rounding:
         if math.prod(problem.shape) <= _COPIED_ENTRIES and data.in_memory():
             problem = replace(problem, data=replace(data, tensor=Blocked(1 * data.tensor.array, data.scale)))
         result._keep(problem, fit)
     return result
+
+
+def _dispersion(problem: Problem, fit: Fit) -> float | None:
+    if problem.stated_noise is None:
+        return None
+    squares, expected = problem.data.slice_squares(fit.model)[0]
+    freedom = max(1, problem.spare_observations(fit.rank)) / max(1, problem.observations)
+    return float(squares.sum() / (expected.sum() * freedom or 1)) / problem.stated_noise**2
 
 
 def zero_decomposition(problem: Problem) -> Decomposition:

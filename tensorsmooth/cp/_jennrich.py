@@ -75,6 +75,10 @@ def jennrich(
     problem = prepare(tensor, generator, rank=rank)
     if problem.data.observed is not None:
         raise ValueError("tensor has missing entries, which Jennrich's algorithm cannot take; use decompose")
+    if not problem.data.has_core:
+        raise ValueError(
+            "tensor is sparse, which Jennrich's algorithm cannot take; use decompose, or toarray()"
+        )
     chosen = _checked_groups(problem, rank, groups)
     if problem.data.energy == 0:
         return zero_decomposition(problem)

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tensorsmooth._base.arrays import Array
 from tensorsmooth.cp._constraints import FREE, Constraint
-from tensorsmooth.cp._data import Data, Dense
-from tensorsmooth.cp._data.base import DOUBLE_EPSILON
+from tensorsmooth.cp._count_sweeps import CountSweeper
+from tensorsmooth.cp._data import Counts, Data, Dense
 from tensorsmooth.cp._data.kinds import data_of
 from tensorsmooth.cp._row_sweeps import RowSweeper
 from tensorsmooth.cp._sweeps import Sweeper
@@ -15,10 +17,7 @@ from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import distinct_entries, symmetrised
-from tensorsmooth.multilinear._tangent import parameter_count
-
-_ARITHMETIC = 1e4 * DOUBLE_EPSILON
-"""The relative error at which an ill-conditioned fit stalls in double precision."""
+from tensorsmooth.multilinear._tangent import Tangent, parameter_count
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,13 @@ class Problem:
     is_symmetric: bool = False
     """Whether the tensor itself has the symmetries in `ties`, which otherwise only the model has."""
     labels: Labels | None = None
+    loss: str = "squared"
+    sigma: np.ndarray | None = None
+    """The caller's deviations of the noise, with one axis per mode."""
+    stated_noise: float | None = None
+    """The noise level that `sigma` or the Poisson law implies, in the units of the loss."""
+    set_aside: Array | None = None
+    """True on the outliers that the robust loss has taken out of the data."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,9 +47,26 @@ class Problem:
         return any(constraint is not FREE for constraint in self.constraints)
 
     @property
+    def known(self) -> tuple[int, ...]:
+        """For each mode, the number of its columns that are fixed."""
+        return tuple(constraint.count for constraint in self.constraints)
+
+    def movable(self, tangent: Tangent) -> Array | None:
+        """As a tangent vector, 1 on the entries that are not fixed; None if none is."""
+        if not any(self.known):
+            return None
+        return tangent.stack([self.constraints[m].movable(tangent.factors[m]) for m, *_ in self.ties])
+
+    def least_changes(self, tangent: Tangent) -> Array | None:
+        """As a tangent vector, how far down each entry may move; None if no mode is bounded."""
+        if not any(constraint.is_nonnegative for constraint in self.constraints):
+            return None
+        return tangent.stack([self.constraints[m].least_change(tangent.factors[m]) for m, *_ in self.ties])
+
+    @property
     def least_loss(self) -> float:
         """A loss so small that the arithmetic cannot tell what is in the residual."""
-        return self.data.energy * _ARITHMETIC**2
+        return self.data.energy * self.data.resolution**2
 
     @property
     def exact_loss(self) -> float:
@@ -53,7 +76,7 @@ class Problem:
     @property
     def rounding_weight(self) -> float:
         """The largest term that rounding can make: storing an entry changes it by at most half an epsilon."""
-        return math.sqrt(self.data.energy) * max(_ARITHMETIC / 10, self.data.precision / 2)
+        return math.sqrt(self.data.energy) * max(self.data.resolution / 10, self.data.precision / 2)
 
     @property
     def observations(self) -> int:
@@ -72,7 +95,7 @@ class Problem:
 
     def spare_observations(self, rank: int) -> int:
         """The residual's degrees of freedom."""
-        return self.observations - parameter_count(self.shape, self.ties, rank)
+        return self.observations - parameter_count(self.shape, self.ties, rank, self.known)
 
     @property
     def is_plain(self) -> bool:
@@ -83,7 +106,9 @@ class Problem:
         self, factors: Sequence[Array], *, ridge: float, starts: int = 1, guess: Model | None = None
     ) -> Sweeper | None:
         """Alternating least squares from these factors, with the modes untied; None for streamed data."""
-        if (stored := self.data.in_memory(guess)) is None:
+        if isinstance(self.data, Counts):
+            return CountSweeper(self.data, factors, self.constraints)
+        if (stored := self.data.operand(guess)) is None:
             return None
         tensor, pattern = stored
         if pattern is None and not self.is_constrained:
@@ -94,9 +119,9 @@ class Problem:
         """The part of a copy of the data that a tied model can fit."""
         return array if self.is_symmetric else symmetrised(array, self.ties)
 
-    def with_entries(self, array: Array, observed: Array | None, ties: Groups | None = None) -> "Problem":
+    def with_entries(self, array: Array, observed: Array | None) -> "Problem":
         """The same kind of model for other entries in memory, with zeros where they are not observed."""
-        return replace(self, data=data_of(array, observed, self.data.precision), ties=ties or self.ties)
+        return replace(self, data=self.data.with_entries(array, observed))
 
     def on(self, array: Array) -> "Problem":
         """The same ties on a copy of the data in other coordinates, where constraints mean nothing."""

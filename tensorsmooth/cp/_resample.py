@@ -6,19 +6,21 @@ Signs are flipped entry by entry, and in blocks of slices, which keeps the noise
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, conj, full_precision, like, to_host
+from tensorsmooth._base.arrays import Array, cast, conj, full_precision, item_bytes, like, to_host
 from tensorsmooth._base.budget import budgeted
+from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import solver_generator
+from tensorsmooth.cp._data.base import Slope
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._search.moves import rough_tolerance
 from tensorsmooth.cp._search.noise import beyond_local_noise, further_terms, local_noise_weights
 from tensorsmooth.cp._terms import joined, select
-from tensorsmooth.multilinear._contract import residual_correlations
 from tensorsmooth.multilinear._formed import FormedTangent
 from tensorsmooth.multilinear._match import match
 from tensorsmooth.multilinear._model import Model
@@ -35,6 +37,8 @@ way to it counts. A bias of the whole way then stays within a factor 3 of the es
 _CORRELATED = 1.5
 """Where solves are costly, blocks count only if they pull on the fit this many times as hard as entries."""
 _QUICK_WORK = 1e9
+_COPIES = 8
+"""Arrays of one tangent vector per draw that a solve holds."""
 _TOLERANCE, _MAX_STEPS = 2e-3, 500
 
 
@@ -58,16 +62,19 @@ def is_quick_to_resample(problem: Problem, rank: int) -> bool:
 def resample(problem: Problem, fit: Fit) -> Spread | None:
     """None if the tensor no longer leaves the fit's loss, because its owner has changed it."""
     data, model, rng = problem.data, fit.model, solver_generator(0)
-    tangent = data.tangent(model.factors, problem.ties, is_hard=True)
-    if not math.isclose(data.slope(model, tangent, 0.0).loss, fit.loss, rel_tol=1e-4):
+    tangent, diagonal, slope = data.linearised(model, problem.ties, 0.0, is_hard=True)
+    if not math.isclose(slope.loss, fit.loss, rel_tol=1e-4):
         return None
+    solved = _solver(tangent, diagonal, _moving(problem, model, tangent, diagonal, slope))
     draws = int(np.clip(_DRAWS_WORK / data.work(model.rank), _FEWEST_DRAWS, _MOST_DRAWS))
+    needed = _COPIES * draws * math.prod(tangent.points.shape) * item_bytes(tangent.points)
+    require_memory(needed, "resampling the errors", "fit a part of the tensor", beside=tangent.points)
     is_cheap = model.rank <= min(problem.shape)  # overcomplete terms make each solve take many steps
     # Products of one sign per slice are uncorrelated between any two entries, as independent signs are.
     signs = [rng.choice([-1.0, 1.0], (problem.shape[group[0]], draws)) for group in problem.ties]
     by_entry = [signs[tie] for tie in tie_of_mode(problem.ties)]
     gradients = _gradients(problem, model, tangent, by_entry)
-    variances, growths = _variances(model, tangent, _solved(problem, tangent, gradients), draws)
+    variances, growths = _variances(model, tangent, solved(gradients), draws)
     largest = totals = variances.sum(axis=1, keepdims=True)
     pulls = _pulls(tangent, gradients, draws)
     for mode, *tied in problem.ties:
@@ -78,7 +85,7 @@ def resample(problem: Problem, fit: Fit) -> Spread | None:
             by_block[mode] = np.equal.outer(np.arange(size) * count // size, np.arange(count)) * 1.0
             gradients, divisor = _gradients(problem, model, tangent, by_block), 1 - 1 / count
             if is_cheap or np.any(_pulls(tangent, gradients, divisor) > _CORRELATED * pulls):
-                own, own_growths = _variances(model, tangent, _solved(problem, tangent, gradients), divisor)
+                own, own_growths = _variances(model, tangent, solved(gradients), divisor)
                 largest = np.maximum(largest, own.sum(axis=1, keepdims=True))
                 growths = np.maximum(growths, own_growths)
     # The fit has taken its share of the noise from the residual.
@@ -94,7 +101,7 @@ def _gradients(problem: Problem, model: Model, tangent: Tangent, signs: list[np.
     flips = [like(each[:, :, None], tangent.points) for each in signs]
     pairs = zip(flips, model.factors, strict=True)
     flipped = [xp.reshape(flip * factor[:, None, :], (factor.shape[0], -1)) for flip, factor in pairs]
-    products, _ = residual_correlations(data.tensor, flipped, minus=model, observed=data.observed)
+    products, _ = data.residual_products(model, flipped)
     products = [
         flip * xp.reshape(each, (-1, count, model.rank)) for flip, each in zip(flips, products, strict=True)
     ]
@@ -119,12 +126,24 @@ def _variances(model: Model, tangent: Tangent, moves: Array, divisor: float) -> 
     return np.sum(np.abs(turns) ** 2, axis=0) / scale, np.sum(np.abs(growths) ** 2, axis=0) / scale
 
 
-def _solved(problem: Problem, tangent: Tangent, gradients: Array) -> Array:
-    coverage = problem.data.row_coverage(tangent)
-    ones, blocks = tangent.xp.ones_like(tangent.points), tangent.inverse_mode_grams(1e-10) / tangent.powers
-    exact = tangent.inverse(1e-10 * coverage * ones, ones) if isinstance(tangent, FormedTangent) else None
-    inverse = exact or (lambda vector: (vector / coverage) @ blocks)
-    return conjugate_gradients(
+def _moving(problem: Problem, model: Model, tangent: Tangent, diagonal: Array, slope: Slope) -> Array:
+    """1 on the loadings that noise can move. A rate that no count supports stays at 0."""
+    movable = problem.movable(tangent)
+    moving = tangent.xp.ones_like(tangent.points) if movable is None else movable
+    if problem.loss == "poisson":
+        moving = moving * cast(slope.descent > -tangent.points * model.weights * diagonal, moving)
+    return moving
+
+
+def _solver(tangent: Tangent, diagonal: Array, moving: Array) -> Callable[[Array], Array]:
+    """What takes a batch of gradients to the moves of the linearised fit."""
+    blocks, scales = tangent.inverse_mode_grams(1e-10) / tangent.powers, moving / diagonal**0.5
+    exact = tangent.inverse(1e-10 * diagonal * moving, moving) if isinstance(tangent, FormedTangent) else None
+
+    def inverse(vector: Array) -> Array:
+        return moving * exact(moving * vector) if exact else scales * ((scales * vector) @ blocks)
+
+    return lambda gradients: conjugate_gradients(
         tangent.normal, inverse, gradients, tolerance=_TOLERANCE, max_steps=_MAX_STEPS
     )[0]
 

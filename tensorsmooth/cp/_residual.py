@@ -29,7 +29,7 @@ def slice_deviations(residual: Array, observed: Array | None, ties: Groups) -> l
     counts = [
         math.prod(shape) / size
         if observed is None
-        else to_host(xp.sum(observed, axis=other_modes([m], len(shape))))
+        else to_host(xp.count_nonzero(observed, axis=other_modes([m], len(shape))))
         for m, size in enumerate(shape)
     ]
     variances = [np.ones(size) for size in shape]

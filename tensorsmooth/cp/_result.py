@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, double, epsilon, to_host
-from tensorsmooth._base.linalg import unit_columns
+from tensorsmooth._base.arrays import Array, double, epsilon, like, to_host
+from tensorsmooth._base.linalg import norm, unit_columns
 from tensorsmooth.conditioning._sensitivity import Sensitivity, is_small, sensitivity
 from tensorsmooth.conditioning._terms import Terms
 from tensorsmooth.conditioning._uniqueness import (
@@ -18,14 +18,18 @@ from tensorsmooth.conditioning._uniqueness import (
     mixable_pairs,
     parallel_pair,
 )
+from tensorsmooth.cp import _frames
+from tensorsmooth.cp._influence import Influence, leverage_limit, leverages, residual_limit
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
-from tensorsmooth.cp._refine import Fit
+from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._resample import Spread, is_quick_to_resample, resample
 from tensorsmooth.cp._summary import describe
+from tensorsmooth.cp._survey import Survey, slice_residuals, survey
 from tensorsmooth.cp._terms import resting_places
+from tensorsmooth.cp._transform import project
 from tensorsmooth.multilinear._flatten import Groups
-from tensorsmooth.multilinear._labelled import Labels
+from tensorsmooth.multilinear._labelled import Labels, mode_number
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import distinct_entries
 from tensorsmooth.multilinear._tangent import parameter_count
@@ -44,35 +48,45 @@ class Decomposition(Model):
     Attributes
     ----------
     weights
-        Real, largest magnitude first. They are negative only where every mode is tied to an odd number of
-        others, so that no factor can take the sign.
+        Real, largest magnitude first, after any components that were fixed. They are negative only where
+        every mode is tied to an odd number of others, so that no factor can take the sign.
     factors
         One matrix of shape (size, rank) per mode, with unit columns. In all modes but one, each column's
         largest entry is positive.
     relative_error
-        ‖tensor - model‖ / ‖tensor‖ over the observed entries.
+        ‖tensor - model‖ / ‖tensor‖ over the entries that were fitted, each divided by its `sigma`.
     status
         ``"exact"`` or ``"optimal"``, which count as converged; ``"overfactored"``, ``"unconfirmed"``,
         ``"degenerate"``, ``"timed out"`` or ``"unrefined"``, which do not.
     route
         The methods that produced the result, in words.
     noise_level
-        The deviation of the noise in each independent entry, if the residual is all noise.
+        The deviation of the noise in each independent entry, if the residual is all noise. With `sigma` or
+        the Poisson loss it is that of a typical entry.
     supported
         For each component, whether it explains more than noise of that level could.
     ties
         The modes, in groups that share one factor.
     nonnegative
-        Whether the fit was constrained to non-negative factors.
+        True if every factor was constrained to be non-negative, False if none was, and otherwise their modes.
     observed
         True on the entries that were fitted, or None if all were.
     rank_choice
         The evidence for the rank, or None if it was given.
     labels
-        The labels of a `LabelledTensor`, or None.
+        For each mode its name and the labels of its indices, or None if the tensor had none.
     misfit
         The norm of an error that may point anywhere, because the model is not a confirmed optimum: 0 at one,
         and otherwise the whole residual. For `diagnose` it is the distance to the nearest optimum.
+    fixed
+        For each mode that had fixed columns, their number. They are the first, in the order and sign given.
+    loss, sigma
+        As they were given. `sigma` has one axis per mode.
+    dispersion
+        With `sigma` or the Poisson loss, the residual's variance over the one that was stated: 1 if the model
+        and the noise are as assumed. Otherwise None. The errors come from the residual in either case.
+    outliers
+        With the robust loss, a NumPy array that is True on the entries that were set aside. Otherwise None.
     """
 
     relative_error: float
@@ -81,15 +95,24 @@ class Decomposition(Model):
     noise_level: float
     supported: np.ndarray
     ties: Groups
-    nonnegative: bool = False
+    nonnegative: bool | tuple[int, ...] = False
     observed: Array | None = None
     rank_choice: RankChoice | None = None
     labels: Labels | None = None
     misfit: float | None = None
+    fixed: dict[int, int] = field(default_factory=dict)
+    loss: str = "squared"
+    sigma: np.ndarray | None = None
+    dispersion: float | None = None
+    outliers: np.ndarray | None = None
+    _local_noise: np.ndarray | None = None
+    """With weights, the noise on each component's own entries over `noise_level`."""
+    _survey: tuple | None = None
+    """The fields of a `Survey`, once it has been made."""
     _spread: tuple | None = None
     """The fields of a `Spread`, once the residual has been resampled."""
     _source: tuple[Problem, Fit] | None = field(default=None, init=False)
-    """What resampling needs, until then."""
+    """What the survey and resampling need, until then."""
 
     @property
     def converged(self) -> bool:
@@ -114,8 +137,9 @@ class Decomposition(Model):
     def uniqueness(self) -> Uniqueness:
         """The condition that was checked, and its margin, which must exceed what errors could change."""
         verdict = judge(self._terms())
-        if verdict.unique is False and self.nonnegative:
-            return Uniqueness(None, f"{verdict.condition}, unless non-negativity prevents it")
+        if verdict.unique is False and (self.nonnegative or self.fixed):
+            guard = "the fixed columns prevent" if self.fixed else "non-negativity prevents"
+            return Uniqueness(None, f"{verdict.condition}, unless {guard} it")
         if verdict.unique and self.status == "degenerate":
             return Uniqueness(None, "no best fit of this rank was found")
         if verdict.unique and not self.supported.all():
@@ -153,6 +177,8 @@ class Decomposition(Model):
             shapes = [np.full((size, self.rank), size**-0.5) for size in self.shape]
         else:
             shapes = [np.hypot(*pair) + 1e-150 for pair in zip(spread.deviations, spread.shifts, strict=True)]
+        for mode, count in self.fixed.items():
+            shapes[mode][:, :count] = 0
         return [each * (self.component_errors / _angles(shapes)) for each in shapes]
 
     @property
@@ -176,10 +202,84 @@ class Decomposition(Model):
         """
         return (self.component_errors >= SWAMPED) | np.array(list(map(bool, self.rests_on)), dtype=bool)
 
+    def transform(self, new: Any, mode: int | str = 0, *, sigma: Any = None) -> Array:
+        """The scores of new slices: their loadings in one mode times the weights, given the other factors.
+
+        They are fitted under this result's own loss and non-negativity. For the fitted tensor itself they are
+        ``factors[mode] * weights``.
+
+        Parameters
+        ----------
+        new
+            Of the fitted tensor's shape but for `mode`, or one slice without that axis. NaN marks a missing
+            entry. If both have labels, modes and indices are matched by name.
+        mode
+            Its number or its name.
+        sigma
+            The new entries' noise. By default the fit's own, where that applies to new slices.
+
+        Returns
+        -------
+        Array
+            Shape (slices, rank). A score that the observed entries do not determine is NaN, with a warning.
+
+        Examples
+        --------
+        >>> from tensorsmooth import decompose, planted
+        >>> tensor, _ = planted((12, 8, 9), 3, noise=0.01, rng=0)
+        >>> decompose(tensor[:10], 3).transform(tensor[10:]).shape
+        (2, 3)
+        """
+        number = mode_number(mode, len(self.shape), self.labels, "mode")
+        return like(project(self, new, number, sigma).scores, self.factors[number])
+
+    def influence(self, mode: int | str = 0, new: Any = None, *, sigma: Any = None) -> Influence:
+        """The residual and leverage of each slice of one mode, and which slices do not belong.
+
+        With `new`, those slices are judged against the fitted ones. The arguments are as for `transform`.
+
+        Examples
+        --------
+        >>> from tensorsmooth import decompose, planted
+        >>> tensor, _ = planted((30, 8, 9), 2, noise=0.05, rng=0)
+        >>> tensor[4] = tensor[4, ::-1]
+        >>> int(decompose(tensor, 2).influence().residuals.argmax())
+        4
+        """
+        number = mode_number(mode, len(self.shape), self.labels, "mode")
+        (name, labels), count = list(_frames.mode_labels(self).items())[number], self.shape[number]
+        scores = double(to_host(self.factors[number])) * to_host(self.weights)
+        residuals, rounding = self._slice_residuals(number), self._rounding_per_entry
+        limits = (
+            residual_limit(residuals, self._spare_entries / count, rounding),
+            leverage_limit(count, self.rank),
+        )
+        if new is None:
+            return Influence(name, tuple(labels), residuals, leverages(scores), *limits)
+        problem, model, own, names = project(self, new, number, sigma)
+        residuals = np.where(np.isnan(own).all(axis=1), np.nan, slice_residuals(problem, model)[number])
+        return Influence(name, names or tuple(range(len(own))), residuals, leverages(scores, own), *limits)
+
+    def to_frame(self) -> Any:
+        """A pandas table with one row per loading.
+
+        Its columns are ``mode``, ``label``, ``component``, ``loading``, ``error`` (from `loading_errors`),
+        and the component's ``weight`` and ``swamped``.
+        """
+        return _frames.to_frame(self)
+
+    def to_xarray(self) -> Any:
+        """An xarray dataset with ``weights``, ``component_errors`` and ``swamped`` for each component.
+
+        A mode called ``time`` gives it the variables ``time_loadings`` and ``time_errors``.
+        """
+        return _frames.to_xarray(self)
+
     def _errors(self, misfit: float, spread: Spread | None = None) -> np.ndarray:
         terms, effects = self._terms(), np.array([self._sensitivity.angles, self._sensitivity.growths])
         noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
         with np.errstate(all="ignore"):
+            noise = noise * (1 if self._local_noise is None else self._local_noise)
             scatter, shift = noise * effects / terms.sizes, np.zeros_like(effects)
             if spread is not None:
                 scatter = np.maximum(
@@ -200,21 +300,64 @@ class Decomposition(Model):
         object.__setattr__(self, "_source", (problem, fit))
 
     def _resampled(self) -> Spread | None:
-        if self._source is not None:
-            if (spread := resample(*self._source)) is None:
-                warnings.warn(
-                    "tensor has been changed since the fit, so the errors assume white noise; for resampled "
-                    "ones, call diagnose with the tensor as it was",
-                    stacklevel=4,
-                )
-            vars(self).update(_spread=spread and tuple(spread), _source=None)
+        self._read_residual()
         return None if self._spread is None else Spread(*self._spread)
+
+    def _read_residual(self) -> None:
+        """Survey and resample the residual, once, and let go of the tensor."""
+        if self._source is None:
+            return
+        problem, fit = self._source
+        spread = None if fit.stop is Stop.UNREFINED else resample(problem, fit)
+        if spread is None and fit.stop is not Stop.UNREFINED:
+            warnings.warn(
+                "tensor has been changed since the fit, so the errors assume white noise; for resampled "
+                "ones, call diagnose with the tensor as it was",
+                stacklevel=5,
+            )
+        else:
+            self._surveyed()
+        vars(self).update(_spread=spread and tuple(spread), _source=None)
+
+    def _surveyed(self) -> Survey | None:
+        if self._survey is None and self._source is not None:
+            found = survey(*self._source)
+            vars(self).update(_survey=found and tuple(found))
+        return None if self._survey is None else Survey(*self._survey)
+
+    def _slice_residuals(self, mode: int) -> np.ndarray:
+        if (found := self._surveyed()) is not None:
+            return found.residuals[mode]
+        if self.rank and self.relative_error > self._rounding:
+            raise ValueError(
+                "the residual is not known, because the result was saved without it or the tensor has "
+                "changed; call diagnose(tensor, result), and ask its result"
+            )
+        return np.zeros(self.shape[mode])
+
+    @property
+    def _rounding(self) -> float:
+        """A relative error that rounding can leave."""
+        return max(1e-6, 100 * epsilon(self.weights), self.relative_error * (self.status == "exact"))
+
+    @property
+    def _rounding_per_entry(self) -> float:
+        unit = 1.0 if not self.dispersion else self.noise_level / math.sqrt(self.dispersion)
+        return self._rounding * norm(double(self.weights)) / math.sqrt(math.prod(self.shape)) / unit
+
+    @property
+    def _is_quick_to_resample(self) -> bool:
+        return self._source is None or is_quick_to_resample(self._source[0], self.rank)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a file never holds the tensor. It gets the resampled errors, if they are quick."""
-        if self._source is not None and is_quick_to_resample(self._source[0], self.rank):
-            self._resampled()
+        if self._is_quick_to_resample:
+            self._read_residual()
         return vars(self) | {"_source": None}
+
+    @property
+    def _known(self) -> tuple[int, ...]:
+        return tuple(self.fixed.get(mode, 0) for mode in range(len(self.shape)))
 
     @property
     def _is_small(self) -> bool:
@@ -222,7 +365,9 @@ class Decomposition(Model):
 
     @functools.cached_property
     def _sensitivity(self) -> Sensitivity:
-        return sensitivity([unit_columns(double(f)) for f in self.factors], self.ties, self.observed)
+        return sensitivity(
+            [unit_columns(double(f)) for f in self.factors], self.ties, self.observed, self._known
+        )
 
     @functools.cached_property
     def _observed_fraction(self) -> float:
@@ -231,7 +376,7 @@ class Decomposition(Model):
     @property
     def _spare_entries(self) -> float:
         observations = distinct_entries(self.shape, self.ties) * self._observed_fraction
-        return max(1.0, observations - parameter_count(self.shape, self.ties, self.rank))
+        return max(1.0, observations - parameter_count(self.shape, self.ties, self.rank, self._known))
 
     @property
     def _misfit(self) -> float:
@@ -253,6 +398,7 @@ class Decomposition(Model):
             precision,
             self.noise_level / root,
             self._misfit / root,
+            self._known,
         )
 
     def summary(self) -> str:

@@ -1,4 +1,4 @@
-"""Alternating least squares where rows have problems of their own: under a mask, or a constraint."""
+"""Alternating least squares where rows have problems of their own: under weights, or a constraint."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +8,7 @@ from tensorsmooth._base.arrays import Array, cast, conj, real, to_host
 from tensorsmooth._base.linalg import column_norms
 from tensorsmooth.cp._constraints import FREE, Constraint
 from tensorsmooth.cp._sweeps import Sweeper
-from tensorsmooth.multilinear._contract import contractions
-from tensorsmooth.multilinear._flatten import unfold
-from tensorsmooth.multilinear._model import balanced_split
+from tensorsmooth.multilinear._contract import Operand
 from tensorsmooth.multilinear._products import entrywise_product, pair_products
 
 _ROUNDS = 3
@@ -18,14 +16,14 @@ _ROUNDS = 3
 
 
 class RowSweeper(Sweeper):
-    """`tensor` holds zeros where `pattern`, which is broadcast to its shape, holds them.
+    """`pattern` is broadcast to the weights of the entries, and `tensor` has been multiplied by it.
 
     The factors must meet the constraints. Their lengths are the weights that a constrained mode starts from.
     """
 
     def __init__(
         self,
-        tensor: Array,
+        tensor: Operand,
         factors: Sequence[Array],
         pattern: Array | None,
         constraints: Sequence[Constraint],
@@ -45,9 +43,8 @@ class RowSweeper(Sweeper):
         if self.pattern is None:
             sums = (entrywise_product(pairs[:mode] + pairs[mode + 1 :]) for mode in range(len(pairs)))
         else:
-            cut = balanced_split(sizes)
-            sums = contractions(unfold(cast(self.pattern, self.matrix), range(cut)), cut, pairs)
-        for mode, contraction in enumerate(contractions(self.matrix, self.cut, vectors)):
+            sums = Operand.of(cast(self.pattern, factors[0])).contractions(pairs)
+        for mode, contraction in enumerate(self.tensor.contractions(vectors)):
             # Every array has the axes (start, row, term), and one more of terms for the normal matrices.
             products = self._rows(contraction)
             normals = xp.reshape(self._rows(next(sums)), (self.starts, -1, self.rank, self.rank))
@@ -69,17 +66,18 @@ class RowSweeper(Sweeper):
     def _descended(self, normals: Array, products: Array, factor: Array, constraint: Constraint) -> Array:
         """Each term's column in turn moves to its best allowed place (HALS; Cichocki and Phan, 2009)."""
         xp = self.xp
-        rows = self._rows(factor)
-        rows = rows + xp.maximum(xp.zeros_like(rows), constraint.least_change(rows))
-        diagonal = xp.linalg.diagonal(normals)
+        rows = 1 * self._rows(factor)
+        if constraint.is_nonnegative:  # momentum may have overshot
+            rows[..., constraint.count :] = xp.clip(rows[..., constraint.count :], min=0.0)
+        diagonal, zero = xp.linalg.diagonal(normals), xp.zeros_like(rows[..., 0])
         normals, products = normals / diagonal[..., None], products / diagonal
-        for term in list(range(self.rank)) * _ROUNDS:
+        for term in list(range(constraint.count, self.rank)) * _ROUNDS:
             if normals.shape[1] == 1:
                 fitted = (rows @ normals[:, 0, term, :, None])[..., 0]
             else:
-                fitted = xp.vecdot(normals[..., term, :], rows)
-            least = constraint.least_change(rows[..., term])
-            rows[..., term] += xp.maximum(products[..., term] - fitted, least)
+                fitted = xp.vecdot(conj(normals[..., term, :]), rows)
+            best = rows[..., term] + products[..., term] - fitted
+            rows[..., term] = xp.maximum(best, zero) if constraint.is_nonnegative else best
         return rows
 
     def _pairs(self, factor: Array, size: int) -> Array:

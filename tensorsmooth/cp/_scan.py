@@ -1,6 +1,7 @@
 """The rank scan: the evidence for a rank, as a table."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from tensorsmooth._base.arrays import full_precision
 from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.checks import as_count
 from tensorsmooth._base.random import Seed, solver_generator
+from tensorsmooth.cp._levelling import levelled
 from tensorsmooth.cp._prepare import prepare
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankScan
@@ -15,7 +17,7 @@ from tensorsmooth.cp._rank.choose import checked
 from tensorsmooth.cp._rank.find import NoStructure, find_rank
 from tensorsmooth.cp._rank.table import tabulate
 from tensorsmooth.cp._rank.walk import HORIZON, MOST_RANKS, Walk
-from tensorsmooth.cp._solve import threads_for
+from tensorsmooth.cp._solve import solve, threads_for
 from tensorsmooth.cp._starts.jennrich import jennrich_start
 
 
@@ -26,8 +28,10 @@ def scan_ranks(
     *,
     starts: int = 3,
     symmetric: Any = None,
-    nonnegative: bool = False,
+    nonnegative: bool | Sequence[int | str] = False,
     mask: Any = None,
+    sigma: Any = None,
+    loss: Literal["squared", "poisson", "robust"] = "squared",
     max_seconds: float | None = None,
     rng: Seed = 0,
     progress: bool | None = None,
@@ -38,7 +42,7 @@ def scan_ranks(
 
     Parameters
     ----------
-    tensor, symmetric, nonnegative, mask, max_seconds, rng, progress
+    tensor, symmetric, nonnegative, mask, sigma, loss, max_seconds, rng, progress
         As for `decompose`.
     max_rank
         The last rank to fit. By default the scan goes at least two ranks past the chosen one. Where that
@@ -56,12 +60,21 @@ def scan_ranks(
     max_rank = None if max_rank is None else as_count(max_rank, "max_rank")
     with budgeted("scan_ranks", max_seconds, progress) as budget:
         problem = prepare(
-            tensor, generator, rank=max_rank, symmetric=symmetric, nonnegative=nonnegative, mask=mask
+            tensor,
+            generator,
+            rank=max_rank,
+            symmetric=symmetric,
+            nonnegative=nonnegative,
+            mask=mask,
+            sigma=sigma,
+            loss=loss,
         )
         if problem.data.energy == 0:
             raise ValueError("tensor is all zeros, so its rank is 0 and there is nothing to scan")
         with threads_for(problem):
-            return _scan(problem, max_rank, starts, generator, budget)
+            if loss == "robust":  # every rank is fitted to the same entries
+                problem = solve(problem, None, None, generator, budget).problem
+            return _scan(levelled(problem).problem, max_rank, starts, generator, budget)
 
 
 def _scan(

@@ -9,25 +9,30 @@ import numpy as np
 
 from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.threads import one_blas_thread
+from tensorsmooth.cp._constraints import FREE, NONNEGATIVE, nearest_to_known
+from tensorsmooth.cp._levelling import levelled
+from tensorsmooth.cp._outliers import clipped, distances, huber_fit, without
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
+from tensorsmooth.cp._rank.choose import checked
 from tensorsmooth.cp._rank.find import NoStructure, find_rank
 from tensorsmooth.cp._rank.held_out import cross_validated
 from tensorsmooth.cp._rank.table import tabulate
-from tensorsmooth.cp._rank.walk import Walk
-from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
+from tensorsmooth.cp._rank.walk import EQUAL, Walk
+from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine, swept
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.evidence import Evidence, status, weigh
 from tensorsmooth.cp._search.loop import Outcome, first_fit, improve
 from tensorsmooth.cp._search.moves import resized
-from tensorsmooth.cp._starts.flattening import flattening_start
-from tensorsmooth.cp._starts.given import given_start
+from tensorsmooth.cp._starts.given import GIVEN, given_start
 from tensorsmooth.cp._starts.jennrich import Pencil, jennrich_start
+from tensorsmooth.cp._starts.restarts import fresh_start
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
 
 _SMALL_ENTRIES = 60_000
 """Products this small gain nothing from threads, and stall when another program holds a core."""
+_OUTLIER_ROUNDS = 8
 _FAR_BETTER = 0.25
 """An untied fit replaces a tied one where it leaves less than this share of its loss."""
 
@@ -47,6 +52,42 @@ def threads_for(problem: Problem) -> AbstractContextManager:
 def solve(
     problem: Problem, rank: int | str | None, init: Model | None, rng: np.random.Generator, budget: Budget
 ) -> Solution:
+    level = levelled(problem)
+    method = _without_outliers if problem.loss == "robust" else _search
+    solution = method(level.problem, rank, init and level.into(init), rng, budget)
+    problem, model = level.back(solution.problem, solution.fit.model)
+    return solution._replace(problem=problem, fit=replace(solution.fit, model=model))
+
+
+def _without_outliers(
+    problem: Problem, rank: int | str | None, init: Model | None, rng: np.random.Generator, budget: Budget
+) -> Solution:
+    """Set the outliers aside and fit the rest, until the fit has the outliers that it was made without."""
+    if init is not None and init.rank == rank:
+        model = given_start(clipped(problem), init).model
+    elif isinstance(rank, int):
+        model = _quickly(clipped(problem), None, rank, rng, replace(budget, is_brief=True)).fit.model
+    else:
+        model = _search(clipped(problem), None, init, rng, budget).fit.model
+    model, far = huber_fit(problem, model, swept)
+    for _ in budget.steps(_OUTLIER_ROUNDS, "setting outliers aside"):
+        solution = _search(without(problem, far.are_outliers), rank, model, rng, budget)
+        model, far = solution.fit.model, distances(problem, solution.fit.model)
+        if far.bear_out(solution.problem.set_aside):
+            break
+    else:
+        solution = solution._replace(evidence=replace(solution.evidence, is_out_of_work=True))
+    route = tuple(
+        "a fit to clipped entries" if init is None and each == GIVEN else each for each in solution.fit.route
+    )
+    return solution._replace(fit=replace(solution.fit, route=route))
+
+
+def _search(
+    problem: Problem, rank: int | str | None, init: Model | None, rng: np.random.Generator, budget: Budget
+) -> Solution:
+    if any(problem.known) and not isinstance(rank, int):
+        return _beside_known(problem, rank, init, rng, budget)
     if isinstance(rank, str):
         (fit, evidence, _), validated = cross_validated(problem, rng, budget)
         return Solution(problem, fit, evidence, validated, [])
@@ -70,6 +111,25 @@ def solve(
         f"rank {pencil.complex_rank} needs complex factors; for those, pass the tensor as a complex array"
     )
     return Solution(problem, fit, evidence, choice, [remark] if needs_complex else [])
+
+
+def _beside_known(
+    problem: Problem, rank: str | None, init: Model | None, rng: np.random.Generator, budget: Budget
+) -> Solution:
+    """The rank is that of a fit with no fixed columns, plus the known components that this fit lacks."""
+    bounds = tuple(NONNEGATIVE if each.is_nonnegative else FREE for each in problem.constraints)
+    free = _search(replace(problem, constraints=bounds), rank, init, rng, budget)
+    model = free.fit.model
+    _, cosines = nearest_to_known(model, problem.constraints)
+    wanted = min(
+        model.rank + int(np.sum(np.abs(cosines) < EQUAL)), max(problem.identifiable_rank, *problem.known)
+    )
+    fit, evidence, _ = checked(problem, _from_given(problem, model, wanted, rng, budget), rng, budget)
+    choice = free.choice
+    if choice is not None and fit.rank != model.rank:
+        reason = f"{choice.reason}; that gave rank {model.rank}, and the fixed columns make it {fit.rank}"
+        choice = replace(choice, reason=reason, clear=choice.clear and evidence.leaves_only_noise)
+    return Solution(problem, replace(fit, route=free.fit.route), evidence, choice, free.remarks)
 
 
 def untied_if_better(
@@ -108,7 +168,7 @@ def _quickly(
 ) -> Outcome:
     """One short fit, with no search around it."""
     if fit is None:
-        start = flattening_start(problem, rank, rng, budget, may_detour=False)
+        start = fresh_start(problem, rank, rng, budget)
         fit = replace(
             refine(problem, start.model, budget, tolerance=LOOSE), route=(start.name, "Gauss-Newton")
         )

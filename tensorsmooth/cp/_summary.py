@@ -5,21 +5,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tensorsmooth._base.arrays import is_complex
+from tensorsmooth._base.arrays import is_complex, to_host
 from tensorsmooth._base.results import format_summary, plural
 from tensorsmooth.conditioning._uniqueness import is_quick_to_judge
+from tensorsmooth.cp._rank.held_out import PREDICTS_BEST
 
 if TYPE_CHECKING:
     from tensorsmooth.cp._result import Decomposition
 
 STATUSES = {
     "exact": "the model reproduces the tensor to rounding",
-    "optimal": "a least-squares optimum that passed the checks",
+    "optimal": "an optimum that passed the checks",
     "overfactored": "the data supports fewer components than were asked for",
     "unconfirmed": "the best fit found; a better one may exist",
     "degenerate": "components grow without bound and cancel; no best fit of this rank was found",
     "timed out": "the best fit when max_seconds ran out",
-    "unrefined": "not refined to a least-squares optimum",
+    "unrefined": "not refined to an optimum",
 }
 _MOST_LISTED = 12
 
@@ -33,6 +34,7 @@ def describe(result: "Decomposition") -> str:
         "explained": f"{100 * result.explained:.5g}% of the sum of squares",
         "fit": f"{result.fit:.6f} (relative error {result.relative_error:.3g})",
         "route": result.route,
+        **_model(result),
         "symmetric in": ", ".join(f"modes {group}" for group in tied) or None,
         "not supported": f"{_listed(doubtful)}, which noise could explain" if doubtful.size else None,
         **(_trust(result) if result.rank else {}),
@@ -46,10 +48,31 @@ def describe(result: "Decomposition") -> str:
     return "\n".join(lines)
 
 
+def _model(result: "Decomposition") -> dict[str, str | None]:
+    """The options of the fit, and what they showed."""
+    noise = "Poisson counts have" if result.loss == "poisson" else "sigma states"
+    count = 0 if result.outliers is None else int(result.outliers.sum())
+    return {
+        "loss": {"poisson": "Poisson", "robust": f"robust, with {count} of the entries set aside"}.get(
+            result.loss
+        ),
+        "dispersion": None
+        if result.dispersion is None
+        else f"{result.dispersion:.3g} times the variance that {noise}",
+        "non-negative": "all modes"
+        if result.nonnegative is True
+        else f"modes {result.nonnegative}"
+        if result.nonnegative
+        else None,
+        "fixed": ", ".join(f"{plural(n, 'column')} of mode {mode}" for mode, n in result.fixed.items())
+        or None,
+    }
+
+
 def _trust(result: "Decomposition") -> dict[str, str | None]:
     """The figures that are known or quick to compute, and how to get the others."""
     known = vars(result)
-    has_errors = "_sensitivity" in known or result._is_small
+    has_errors = "_sensitivity" in known or (result._is_small and result._is_quick_to_resample)
     is_quick = (result.observed is None or has_errors) and is_quick_to_judge(result._terms())
     facts: dict[str, str | None] = {
         "unique": result.uniqueness.describe()
@@ -92,16 +115,24 @@ def _why_widened(result: "Decomposition") -> str | None:
 
 def _advice(result: "Decomposition") -> Iterator[str]:
     choice, is_real = result.rank_choice, not is_complex(result.factors[0])
-    is_validated = choice is not None and not len(choice.singular_values)  # as rank="cv" reads no spectrum
+    is_validated = choice is not None and choice.reason.startswith(PREDICTS_BEST)
     if _resting(result):
         yield "Check the entry or slice named above. If it is faulty, set it to NaN and fit again."
+    found = result._surveyed() if result._is_quick_to_resample else None
+    if found and found.better_loss == "poisson":
+        yield "The entries look like counts, whose noise grows with their size. Try loss='poisson'."
+    if found and found.better_loss == "robust":
+        yield "A few entries hold much of the residual. Try loss='robust', which sets such outliers aside."
     if result.status == "timed out":
         yield "Raise max_seconds to let the search finish."
     if result.status == "degenerate" and is_real and not result.nonnegative:
         yield "Try a lower rank, or nonnegative=True if the components cannot be negative."
     if choice is not None and not (choice.clear or is_validated):
         yield "Compare the ranks near this one with scan_ranks."
-    if result.observed is not None and not is_validated and result.status != "exact":
+    has_gaps = result.observed is not None and not np.all(
+        to_host(result.observed) | (False if result.outliers is None else result.outliers)
+    )
+    if has_gaps and not is_validated and result.status != "exact":
         yield "To fill in the missing entries, use rank='cv': the rank that predicts best is often higher."
 
 

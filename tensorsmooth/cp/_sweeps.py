@@ -8,11 +8,9 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace, real, to_host
 from tensorsmooth._base.budget import Budget
-from tensorsmooth._base.linalg import column_norms, inner, unit_columns
+from tensorsmooth._base.linalg import column_norms, unit_columns
 from tensorsmooth._base.random import normal_like
-from tensorsmooth.multilinear._contract import contractions
-from tensorsmooth.multilinear._flatten import unfold
-from tensorsmooth.multilinear._model import balanced_split
+from tensorsmooth.multilinear._contract import Operand
 from tensorsmooth.multilinear._products import entrywise_product
 
 _ANNEALING_SWEEPS, _DECAY = 25, 0.8
@@ -29,19 +27,19 @@ class Sweeper:
 
     def __init__(
         self,
-        tensor: Array,
+        tensor: Array | Operand,
         factors: Sequence[Array],
         *,
         ridge: float,
         penalty: Penalty | None = None,
         starts: int = 1,
     ) -> None:
-        self.xp, self.cut = namespace(tensor), balanced_split(tensor.shape)
-        self.matrix = unfold(tensor, range(self.cut))
+        self.xp = namespace(factors[0])
+        self.tensor = tensor if isinstance(tensor, Operand) else Operand.of(tensor)
         self.factors = [unit_columns(factor) for factor in factors]
         self.starts, self.rank = starts, factors[0].shape[1] // starts
         self.ridge, self.penalty = ridge, penalty
-        self._eye = eye_like(self.rank, tensor)
+        self._eye = eye_like(self.rank, factors[0])
         self._penalise(np.ones(self.rank), 1.0)
 
     @property
@@ -53,7 +51,7 @@ class Sweeper:
         """Solve for each mode in turn, at two matrix products in all; return what each start explains."""
         xp, factors, vectors = self.xp, self.factors, [conj(factor) for factor in self.factors]
         grams, diagonal = [self._gram(factor) for factor in factors], self._ridges * self._eye
-        for mode, contraction in enumerate(contractions(self.matrix, self.cut, vectors)):
+        for mode, contraction in enumerate(self.tensor.contractions(vectors)):
             products = self._by_start(contraction)
             solved = _solve(entrywise_product(grams[:mode] + grams[mode + 1 :]) + diagonal, products)
             self._last = xp.reshape(solved, (-1, solved.shape[2])).mT
@@ -75,14 +73,14 @@ class Sweeper:
 
         It ends when that is below `enough`, or `patience` sweeps change it by under `tolerance` of itself.
         """
-        energy, before = inner(self.matrix, self.matrix) or 1.0, self.factors
+        energy, before = self.tensor.energy() or 1.0, self.factors
         history, run_length = [np.full(self.starts, np.inf)] * patience, np.zeros(self.starts)
         for _ in budget.steps(sweeps, "searching"):
             current = list(self.factors)
             push = like(
                 np.repeat(np.clip((run_length - 1) / (run_length + 1.5), 0, momentum), self.rank), current[0]
             )
-            self.factors = [f + push * (f - old) for f, old in zip(current, before, strict=True)]
+            self.factors = [self._pushed(f, old, push) for f, old in zip(current, before, strict=True)]
             before, losses = current, 1 - self.sweep() / energy
             run_length = np.where(losses > history[-1], 0, run_length + 1)  # an overshoot ends the momentum
             history.append(losses)
@@ -102,6 +100,9 @@ class Sweeper:
             self.sweep()
         self.ridge = least
         self._penalise(np.ones(self.rank), 1.0)
+
+    def _pushed(self, factor: Array, before: Array, push: Array) -> Array:
+        return factor + push * (factor - before)
 
     def _penalise(self, sizes: np.ndarray, loss: float) -> None:
         ridges = self.ridge + (self.penalty(sizes, loss) if self.penalty else 0 * sizes)

@@ -59,27 +59,28 @@ def _overlaps(left: Array, right: Array) -> Array:
     return namespace(left).sum(conj(left) * right, axis=0)
 
 
-def canonical(model: Model, ties: Groups) -> Model:
+def canonical(model: Model, ties: Groups, taker: tuple[int, ...] | None, known: Sequence[int]) -> Model:
     """The same terms with fixed signs.
 
-    In all groups of modes but one, each vector's largest entry is positive. The last group of odd size
-    takes the sign that makes the weight positive; where there is none, real weights keep their signs.
+    Each vector's largest entry is positive, except in each mode's first `known` columns, which stay as they
+    are. The group `taker` takes the sign that makes the weight positive. Without one, real weights keep
+    theirs.
     """
     weights, factors = model.weights, model.factors
     if model.rank == 0:
         return model
     xp = namespace(weights)
-    odd = [group for group in ties if len(group) % 2]
-    free = min(reversed(odd or ties), key=len) if odd or is_complex(factors[0]) else None
+    taker = taker or (min(reversed(ties), key=len) if is_complex(factors[0]) else None)
     units, turned = {}, cast(weights, factors[0])
     for group in ties:
         phases = _leading_phases(factors[group[0]])
+        phases[: known[group[0]]] = 1
         units[group] = factors[group[0]] * conj(phases)
         turned = turned * phases ** len(group)
-    if free is not None:
+    if taker is not None:
         host = to_host(turned)
-        phases = np.exp(1j * np.angle(host) / len(free)) if is_complex(turned) else np.where(host < 0, -1, 1)
-        units[free], turned = units[free] * like(phases, turned), xp.abs(weights)
+        phases = np.exp(1j * np.angle(host) / len(taker)) if is_complex(turned) else np.where(host < 0, -1, 1)
+        units[taker], turned = units[taker] * like(phases, turned), xp.abs(weights)
     return Model(real(turned), [units[ties[tie]] for tie in tie_of_mode(ties)])
 
 
@@ -88,6 +89,12 @@ def _leading_phases(factor: Array) -> Array:
     sizes = np.abs(host)
     leading = np.argmax(sizes >= sizes.max(axis=0) * (1 - 1e-6), axis=0)  # rounding must not break a tie
     return like(np.sign(host[leading, np.arange(host.shape[1])]), factor)
+
+
+def rescaled(model: Model, scales: Sequence[np.ndarray], ties: Groups) -> Model:
+    """The model of the tensor whose slices are multiplied by `scales`, one vector per mode."""
+    pairs = zip(model.factors, scales, strict=True)
+    return normalised([factor * like(scale[:, None], factor) for factor, scale in pairs], ties, model.weights)
 
 
 def select(model: Model, terms: Any) -> Model:

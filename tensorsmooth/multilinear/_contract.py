@@ -1,14 +1,15 @@
 """Contractions of a tensor with matrices and with rank-one terms."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from tensorsmooth._base.arrays import Array, conj, like, namespace
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.multilinear._blocks import Blocked, Sum, Window
 from tensorsmooth.multilinear._flatten import other_modes, regroup, unfold
 from tensorsmooth.multilinear._model import Model, balanced_split, compose
-from tensorsmooth.multilinear._products import column_products
+from tensorsmooth.multilinear._products import column_products, entrywise_product
 
 
 def mode_product(tensor: Array, matrix: Array, mode: int) -> Array:
@@ -75,6 +76,38 @@ def contractions(matrix: Array, cut: int, vectors: Sequence[Array]) -> Iterator[
         for position in range(len(vectors[half])):
             yield contract_except(stack, vectors[half], position)
         del stack
+
+
+class Operand(NamedTuple):
+    """A tensor as alternating least squares sees it, however it is stored."""
+
+    contractions: Callable[[Sequence[Array]], Iterator[Array]]
+    """As the function of that name."""
+    energy: Callable[[], float]
+    """The squared norm."""
+
+    @classmethod
+    def of(cls, tensor: Array) -> "Operand":
+        cut = balanced_split(tensor.shape)
+        matrix = unfold(tensor, range(cut))
+        return cls(lambda vectors: contractions(matrix, cut, vectors), lambda: inner(matrix, matrix))
+
+
+def mode_contraction(tensor: Array, vectors: Sequence[Array], mode: int) -> Array:
+    """One mode of `contractions`, for one matrix product."""
+    cut = balanced_split(tensor.shape)
+    matrix, head, tail = unfold(tensor, range(cut)), vectors[:cut], vectors[cut:]
+    if mode < cut:
+        return contract_except(column_products(tail).mT @ matrix.mT, head, mode)
+    return contract_except(column_products(head).mT @ matrix, tail, mode - cut)
+
+
+def model_contraction(model: Model, vectors: Sequence[Array], mode: int) -> Array:
+    """The same for a model's tensor, which is never formed."""
+    others = other_modes([mode], len(vectors))
+    return (model.factors[mode] * model.weights) @ entrywise_product(
+        model.factors[other].mT @ vectors[other] for other in others
+    )
 
 
 def residual_block(block: Array, window: Window, model: Model, observed: Array | None = None) -> Array:

@@ -24,7 +24,7 @@ _SMALLEST_PRECISE_COSINE = 1e-17
 class Tangent:
     """The tangent space at unit `factors`, one per mode and equal within each group of `ties`.
 
-    `observed` is 1 on the entries that count and 0 elsewhere, in single precision. Where two vectors
+    `observed` is each entry's weight, which is 0 where it is missing. Where two vectors
     are nearly orthogonal, `normal` keeps seven digits, or with `precise` all of them at some cost in time.
     """
 
@@ -69,9 +69,7 @@ class Tangent:
         if self.observed is not None and vector.ndim > 3:
             return self.xp.stack([self.normal(vector[member, ...]) for member in range(vector.shape[0])])
         if self.observed is not None:
-            change = self.derivative(vector)
-            change *= self.observed
-            return self.gather(correlations(change, self.factors))
+            return self.weighted_normal(vector)
         # By the product rule, the change of a Hadamard product of cosines is a sum of relative changes.
         relative = vector.mT @ conj(self.points)
         relative *= self._secants
@@ -84,6 +82,11 @@ class Tangent:
         relative *= self.mode_grams
         product = vector @ self.mode_grams - self.points @ relative
         return product * self.powers if self.is_tied else product
+
+    def weighted_normal(self, vector: Array) -> Array:
+        change = self.derivative(vector)
+        change *= self.observed
+        return self.gather(correlations(change, self.factors))
 
     def of_terms(self, weights: Array) -> Array:
         """Jᴴ times the sum of the terms at these weights, were no entry missing."""
@@ -111,9 +114,10 @@ def _product_and_change(factors: Sequence[Array], moves: Sequence[Array]) -> tup
     return product, change
 
 
-def parameter_count(shape: Sequence[int], ties: Groups, rank: int) -> int:
-    """The degrees of freedom of a model."""
-    return rank * (1 + sum(shape[group[0]] - 1 for group in ties))
+def parameter_count(shape: Sequence[int], ties: Groups, rank: int, known: Sequence[int] = ()) -> int:
+    """The degrees of freedom of a model, in which each mode's first `known` columns are fixed."""
+    given = sum(min(count, rank) * (size - 1) for count, size in zip(known, shape, strict=False))
+    return rank * (1 + sum(shape[group[0]] - 1 for group in ties)) - given
 
 
 def conjugate_gradients(

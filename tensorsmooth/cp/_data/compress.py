@@ -15,7 +15,10 @@ from tensorsmooth.multilinear._model import Model
 
 
 class Frame(NamedTuple):
-    """A tensor in other coordinates. Each mode's map takes vectors back; None leaves them as they are."""
+    """A tensor in other coordinates. Each mode's map takes vectors back.
+
+    A map is a matrix, the diagonal of one, or None for the identity.
+    """
 
     tensor: Array
     maps: Sequence[Array | None]
@@ -40,7 +43,9 @@ class Frame(NamedTuple):
 
 
 def _applied(matrix: Array | None, vectors: Array) -> Array:
-    return vectors if matrix is None else matrix @ vectors
+    if matrix is None:
+        return vectors
+    return matrix[:, None] * vectors if matrix.ndim == 1 else matrix @ vectors
 
 
 def core_shape(shape: Sequence[int], rank: int) -> tuple[int, ...]:

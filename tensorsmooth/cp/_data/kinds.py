@@ -1,13 +1,13 @@
-"""The kinds of data: dense in memory, weighted by a mask, and streamed."""
+"""Dense tensors under squared loss: complete in memory, with a weight on each entry, and streamed."""
 
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, cast, conj, namespace, to_host
+from tensorsmooth._base.arrays import Array, cast, conj, namespace, single, to_host
 from tensorsmooth._base.linalg import inner
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import normal_like, solver_generator
@@ -15,10 +15,18 @@ from tensorsmooth.cp._data.base import Data, Slope
 from tensorsmooth.cp._data.compress import Frame, Thinned, compress, core_shape
 from tensorsmooth.multilinear import _blocks
 from tensorsmooth.multilinear._blocks import Blocked, Sum
-from tensorsmooth.multilinear._contract import mode_product, residual_block, term_products
+from tensorsmooth.multilinear._contract import (
+    Operand,
+    correlations,
+    mode_contraction,
+    mode_product,
+    residual_block,
+    term_products,
+)
 from tensorsmooth.multilinear._flatten import Groups, other_modes
 from tensorsmooth.multilinear._formed import FormedTangent, is_worth_forming, pattern_of
 from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._products import pair_products
 from tensorsmooth.multilinear._tangent import Tangent
 
 FEW_MISSING = 0.02
@@ -33,7 +41,13 @@ _OVERSAMPLING = 6
 """Further directions in a streamed core, which its randomised bases need to catch the leading ones."""
 
 
-class Dense(Data):
+class _InMemory(Data):
+    def with_entries(self, array: Array, observed: Array | None) -> Data:
+        data = data_of(array, observed, self.precision)
+        return data if self.scale == 1 else replace(data, tensor=Blocked(array / self.scale, self.scale))
+
+
+class Dense(_InMemory):
     """A complete tensor that fits in memory a few times over."""
 
     def in_memory(self, guess: Model | None = None) -> tuple[Array, None]:
@@ -61,7 +75,7 @@ class Dense(Data):
         return Frame.of(_less(self.tensor.load(), model))
 
 
-class Weighted(Data):
+class Weighted(_InMemory):
     """A tensor in memory with a weight of 0 or 1 on each entry. The hidden entries hold zeros."""
 
     observed: Array
@@ -76,7 +90,7 @@ class Weighted(Data):
         return cast(self._pattern, self.prototype)
 
     def in_memory(self, guess: Model | None = None) -> tuple[Array, Array | None]:
-        if guess is not None and self.coverage > 1 - FEW_MISSING:
+        if guess is not None and self.evenness > 1 - FEW_MISSING:
             return self._filled(guess), None
         return self.tensor.load(), self._weights
 
@@ -95,9 +109,15 @@ class Weighted(Data):
 
     def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
         """The observed entries are scaled up to stand for the hidden ones."""
-        residual = _less(self.tensor.load(), model, self.observed)
-        residual /= self.coverage
+        trust, share = self._trust
+        residual = _less(self.tensor.load(), model, trust)
+        residual /= share
         return Frame.of(residual)
+
+    def row_normals(self, model: Model, mode: int) -> Array:
+        pairs = [pair_products(f, size) for f, size in zip(model.factors, self._pattern.shape, strict=True)]
+        sums = mode_contraction(self._weights, pairs, mode)
+        return namespace(sums).reshape(sums, (-1, model.rank, model.rank))
 
     def work(self, rank: int) -> float:
         """Pairs of terms meet the mask, and each row has a system of its own to solve."""
@@ -106,15 +126,17 @@ class Weighted(Data):
     def sketch(self, sums: Sequence[Sum]) -> None:
         return None
 
+    @functools.cached_property
+    def _slice_shares(self) -> list[Array]:
+        xp, order = namespace(self.observed), len(self.shape)
+        means = (xp.mean(self._pattern, axis=other_modes([mode], order))[:, None] for mode in range(order))
+        return [
+            xp.broadcast_to(cast(m, self.prototype), (size, 1))
+            for m, size in zip(means, self.shape, strict=True)
+        ]
+
     def row_coverage(self, tangent: Tangent) -> Array:
-        xp, order = tangent.xp, len(self.shape)
-        shares = (xp.mean(self._pattern, axis=other_modes([mode], order)) for mode in range(order))
-        stacked = tangent.gather(
-            [
-                share[:, None] * xp.ones_like(f[:, :1])
-                for share, f in zip(shares, tangent.factors, strict=True)
-            ]
-        )
+        xp, stacked = tangent.xp, tangent.gather(self._slice_shares)
         return xp.where(stacked == 0, xp.ones_like(stacked), stacked)  # rows that only pad the stack
 
     def visibility(self, model: Model) -> np.ndarray:
@@ -128,12 +150,50 @@ class Weighted(Data):
         is_formed = isinstance(tangent, FormedTangent)  # or else only the residual shows what is hidden
         return super().slope(model, tangent, expected_loss if is_formed else 0.0)
 
+    @property
+    def _trust(self) -> tuple[Array, float]:
+        """How far a start may rely on each entry, from 0 to 1, and the mean of that."""
+        return self.observed, self.coverage
+
     def _filled(self, guess: Model | None) -> Array:
         """The hidden entries come from `guess`, or else are the mean of the others."""
-        array = self.tensor.load()
-        xp = namespace(array)
-        stand_in = xp.mean(array) / self.coverage if guess is None else guess.to_tensor()
-        return xp.where(self.observed != 0, array, stand_in)
+        array, (trust, share) = self.tensor.load(), self._trust
+        filled = array * trust
+        stand_in = namespace(array).mean(filled) / share if guess is None else guess.to_tensor()
+        filled += stand_in * (1 - trust)
+        return filled
+
+
+class Uneven(Weighted):
+    """The same with any weights, such as the reciprocals of the noise's variances."""
+
+    @functools.cached_property
+    def evenness(self) -> float:
+        """Kish's effective sample size."""
+        total = float(namespace(self.observed).sum(self.observed))
+        return total**2 / (inner(self.observed, self.observed) * math.prod(self.shape))
+
+    @functools.cached_property
+    def _trust(self) -> tuple[Array, float]:
+        """A few entries of great weight must not steer a start, so all above the median count alike."""
+        weights, xp = to_host(self._pattern), namespace(self.observed)
+        trust = xp.clip(self.observed / float(np.median(weights[weights > 0])), max=1.0)
+        return trust, float(xp.mean(trust))
+
+    @functools.cached_property
+    def _weighted(self) -> Array:
+        return self.tensor.load() * self.observed
+
+    def operand(self, guess: Model | None = None) -> tuple[Operand, Array]:
+        return Operand.of(self._weighted)._replace(energy=lambda: self.energy), self._weights
+
+    def correlations(self, factors: Sequence[Array]) -> list[Array]:
+        return correlations(self._weighted, factors)
+
+    def residual_products(self, model: Model, factors: Sequence[Array]) -> tuple[list[Array], float]:
+        residual = _less(self.tensor.load(), model)
+        weighted = residual * self.observed
+        return correlations(weighted, factors), inner(residual, weighted)
 
 
 @dataclass(frozen=True)
@@ -179,7 +239,11 @@ def data_of(array: Array, observed: Array | None, precision: float) -> Data:
     if observed is None:
         return Dense(Blocked(array), inner(array, array), precision)
     coverage = int(namespace(observed).count_nonzero(observed)) / math.prod(array.shape)
-    return Weighted(Blocked(array), inner(array, array), precision, observed, coverage)
+    if not bool(namespace(observed).all((observed == 0) | (observed == 1))):
+        return Uneven(Blocked(array), inner(array, array * observed), precision, observed, coverage)
+    if coverage == 1:
+        return data_of(array, None, precision)
+    return Weighted(Blocked(array), inner(array, array), precision, single(observed), coverage)
 
 
 def _less(array: Array, model: Model, observed: Array | None = None) -> Array:

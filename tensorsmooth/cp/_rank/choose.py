@@ -40,8 +40,14 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     if strong:
         walk.known[strong.rank] = strong.model
     steepest, fall = spectrum_of(walk.evened.problem, walk.rng).steepest_fall()
+    return by_replication(walk, strong.rank if strong else steepest * (fall > CLEAR), rng)
+
+
+def by_replication(walk: Walk, expected: int, rng: np.random.Generator) -> tuple[Outcome, str | None]:
+    """As `choose`, from the walk alone. A steep fall has been seen at rank `expected`, unless that is 0."""
+    budget = walk.budget
     while True:
-        rank, reason = replicated_rank(walk, strong.rank if strong else steepest * (fall > CLEAR))
+        rank, reason = replicated_rank(walk, expected)
         outcome, is_found = _in_plain_scale(walk, rank, rng)
         if (
             not outcome.fit.is_degenerate
@@ -61,7 +67,7 @@ def _in_plain_scale(walk: Walk, rank: int, rng: np.random.Generator) -> tuple[Ou
     problem, budget = walk.problem, walk.budget
     start = _with_spikes(problem, walk.model(rank), rng)
     fit = replace(refine(problem, start, budget), route=("terms that replicate", "Gauss-Newton"))
-    if fit.rank == rank < problem.identifiable_rank and walk.at(rank).evidence.leaves_only_noise:
+    if fit.rank == rank < problem.identifiable_rank and walk.leaves_only_noise(rank):
         free = improve(problem, fit, Ranks(rank + 1), rng, budget)
         if free.fit.rank == rank and free.evidence.is_found:
             return free, True
@@ -93,7 +99,7 @@ def _resting(model: Model) -> int:
 
 def _with_spikes(problem: Problem, model: Model, rng: np.random.Generator) -> Model:
     """The model and a term for each entry that least squares would fit in place of its weakest term."""
-    if problem.data.in_memory() is None or len(problem.ties) < len(problem.shape):
+    if not (problem.data.has_core and problem.data.in_memory()) or len(problem.ties) < len(problem.shape):
         return model
     residual = to_host(problem.data.residual(model, problem.ties, rng).tensor) * problem.data.coverage
     heights = residual if problem.is_constrained else np.abs(residual)

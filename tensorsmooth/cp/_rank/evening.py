@@ -15,7 +15,7 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.spectrum import FEW
 from tensorsmooth.cp._residual import run_length, slice_deviations
 from tensorsmooth.cp._starts.restarts import race
-from tensorsmooth.cp._terms import normalised, resting_places, select
+from tensorsmooth.cp._terms import rescaled, resting_places, select
 from tensorsmooth.multilinear._contract import mode_product
 from tensorsmooth.multilinear._model import Model, compose
 
@@ -34,20 +34,19 @@ class Evened:
     """How the copy that was scaled stands for the data."""
 
     def into(self, model: Model) -> Model:
-        return self._scaled(self.frame.projected(model), -1)
+        return rescaled(
+            self.frame.projected(model), [1 / each for each in self.deviations], self.problem.ties
+        )
 
     def back(self, model: Model) -> Model:
-        return self.frame.lifted(self._scaled(model, 1))
-
-    def _scaled(self, model: Model, power: int) -> Model:
-        pairs = zip(model.factors, self.deviations, strict=True)
-        return normalised(
-            [f * like(d[:, None] ** power, f) for f, d in pairs], self.problem.ties, model.weights
-        )
+        return self.frame.lifted(rescaled(model, self.deviations, self.problem.ties))
 
 
 def evened(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Evened:
     """The noise is what a pilot fit of this generous rank leaves, or explains by terms of one slice."""
+    if not problem.data.has_core:  # counts have their noise from their loss, and sparse data is left as it is
+        order = len(problem.shape)
+        return Evened(problem, list(map(np.ones, problem.shape)), [1] * order, Frame(None, [None] * order))
     if (stored := problem.data.in_memory()) is not None:
         frame = Frame.of(stored[0])
     else:

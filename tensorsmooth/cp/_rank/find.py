@@ -7,7 +7,7 @@ import numpy as np
 from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
-from tensorsmooth.cp._rank.choose import best_knee, checked, choose
+from tensorsmooth.cp._rank.choose import best_knee, by_replication, checked, choose
 from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short, is_small
 from tensorsmooth.cp._rank.spectrum import crowd_in, spectrum_of
 from tensorsmooth.cp._rank.walk import Walk
@@ -31,6 +31,13 @@ def find_rank(
 ) -> tuple[Outcome, RankChoice]:
     """The checked fit of the best-supported rank, and the evidence for that rank."""
     problem, budget = walk.problem, walk.budget
+    if not problem.data.has_core:  # and so no spectrum: ranks are fitted one after another
+        if given is not None:
+            walk.known[given.rank] = given.model
+        outcome, reason = by_replication(walk, given.rank if given else 0, rng)
+        return outcome, _found(outcome, np.zeros(0)) if reason is None else RankChoice(
+            False, reason, np.zeros(0)
+        )
     if pencil.fit is not None and not _fits_anything(problem, pencil.fit, rng):
         outcome = improve(problem, pencil.fit, around(problem, pencil.fit.rank), rng, budget)
         if outcome.evidence.is_exact:

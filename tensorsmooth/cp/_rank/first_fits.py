@@ -136,7 +136,7 @@ class FirstFits:
     @property
     def _is_veiled(self) -> bool:
         """Whether the spectrum is that of filled-in entries too, which look like a crowd themselves."""
-        return self.problem.data.coverage < 1
+        return self.problem.data.evenness < 1
 
     @property
     def _empty(self) -> Fit:

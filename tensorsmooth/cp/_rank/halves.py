@@ -1,6 +1,7 @@
 """Split-half analysis: real components come back from disjoint halves of the data, and noise does not."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,8 +31,7 @@ class Halves:
         ties = tuple(sorted([(mode,), *filter(None, others)]))
         self.parts = []
         for rows in filter(len, (np.flatnonzero(turns == 0), np.flatnonzero(turns == 1))):
-            observed = None if data.observed is None else take(data.observed, rows, mode)
-            half = problem.with_entries(take(data.tensor.load(), rows, mode), observed, ties)
+            half = replace(problem, data=data.part(mode, rows), ties=ties)
             self.parts += [(rows, half)] if half.data.energy else []
 
     def agreement(self, model: Model, refined: Callable[[Problem, Model], Fit]) -> float:

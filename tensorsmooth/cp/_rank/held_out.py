@@ -16,11 +16,12 @@ from tensorsmooth.cp._rank.walk import Walk
 from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search.evidence import weigh
 from tensorsmooth.cp._search.loop import Outcome
-from tensorsmooth.cp._starts.flattening import flattening_start
-from tensorsmooth.cp._starts.restarts import race, racers
+from tensorsmooth.cp._starts.restarts import fresh_start, race, racers
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import symmetrised
+
+PREDICTS_BEST = "it predicts held-out entries best"
 
 _HELD_OUT = 0.15
 _STEPS = 5
@@ -58,20 +59,27 @@ class HeldOut:
             )
             hidden &= 2 * lost <= had
         kept = like(np.broadcast_to(seen & ~hidden, problem.shape).astype(np.float32), tensor, xp.float32)
-        self.training = problem.with_entries(tensor * cast(kept, tensor), kept)
+        weights = problem.data.observed
+        self.training = problem.with_entries(
+            tensor * cast(kept, tensor), kept if weights is None else kept * weights
+        )
         self._hidden = like(np.broadcast_to(hidden, problem.shape).copy(), tensor, xp.bool)
-        self._values = tensor[self._hidden]
+        self._roots = 1.0 if weights is None else cast(weights[self._hidden], tensor) ** 0.5
+        self._values = tensor[self._hidden] * self._roots
 
     def error(self, model: Model) -> float:
         """Relative to the norm of the held-out entries; NaN if none could be spared."""
-        errors, energy = model.to_tensor()[self._hidden] - self._values, inner(self._values, self._values)
+        errors, energy = (
+            model.to_tensor()[self._hidden] * self._roots - self._values,
+            inner(self._values, self._values),
+        )
         return math.sqrt(inner(errors, errors) / energy) if energy and self.training.data.energy else math.nan
 
     def fit(self, rank: int, rng: np.random.Generator, budget: Budget) -> Fit:
         """To the other entries, from starts that have not seen the held-out ones."""
         problem = self.training
         swept = race(problem, rank, racers(problem, rank) or 1, rng, budget)
-        starts = [swept, flattening_start(problem, rank, rng, budget, swept.model, may_detour=False)]
+        starts = [swept, fresh_start(problem, rank, rng, budget, swept.model)]
         fits = (
             replace(
                 refine(problem, start.model, budget, tolerance=LOOSE, max_steps=_STEPS),
@@ -85,11 +93,13 @@ class HeldOut:
 def cross_validated(problem: Problem, rng: np.random.Generator, budget: Budget) -> tuple[Outcome, RankChoice]:
     """The fit to all entries, at the rank that predicts held-out ones best."""
     if problem.data.in_memory() is None:
-        raise ValueError('rank "cv" needs a tensor that fits in memory; give a rank, or fit a part of it')
+        raise ValueError(
+            'rank "cv" needs a dense tensor that fits in memory; give a rank, or fit a part of it'
+        )
     is_complete = problem.data.observed is None
     lengths = Walk(problem, budget).evened.run_lengths if is_complete else [1] * len(problem.shape)
     trained, error = _best_predictor(HeldOut(problem, lengths, rng), rng, budget)
-    reason = f"it predicts held-out entries best, with a relative error of {error:.3g}"
+    reason = f"{PREDICTS_BEST}, with a relative error of {error:.3g}"
     choice = RankChoice(False, reason, np.zeros(0))
     fit = replace(refine(problem, trained.model, budget, max_steps=_FINAL_STEPS), route=trained.route)
     if fit.is_stationary:

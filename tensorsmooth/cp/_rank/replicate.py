@@ -79,7 +79,7 @@ def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
     for rank in range(first, min(max(MOST_RANKS, first + 1), walk.problem.identifiable_rank) + 1):
         yield rank
         fit, evidence, *_ = walk.at(rank)
-        if evidence.leaves_only_noise or evidence.is_at_rounding or walk.budget.expired:
+        if evidence.is_at_rounding or walk.budget.expired or walk.leaves_only_noise(rank):
             return
         collapse = rank if _collapses(walk, rank) and walk.replicates(rank, SIMILAR) else collapse
         needed = SIMILAR if _is_near_noise(walk, rank) else EQUAL

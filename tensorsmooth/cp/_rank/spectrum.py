@@ -78,7 +78,7 @@ def spectrum_of(problem: Problem, rng: np.random.Generator) -> Spectrum:
             break
         room = max(room, 3 * spectrum.signal)
     # Filled-in entries make gaps of their own.
-    return spectrum if problem.data.coverage == 1 else replace(spectrum, gap=None, is_gap_above_noise=False)
+    return spectrum if problem.data.evenness == 1 else replace(spectrum, gap=None, is_gap_above_noise=False)
 
 
 def _read(problem: Problem, tensor: Array) -> Spectrum:

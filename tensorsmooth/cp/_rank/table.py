@@ -25,8 +25,9 @@ def tabulate(walk: Walk, ranks: Iterable[int], chosen: Fit, reason: str, starts:
     With one start it adds little to what the walk has done, and has no held-out errors.
     """
     problem, rng, budget, evened = walk.problem, walk.rng, walk.budget, walk.evened
-    copy = problem if problem.data.in_memory() else problem.on(evened.frame.tensor)
-    held_out = HeldOut(copy, evened.run_lengths, rng) if starts > 1 else None
+    is_streamed = problem.data.has_core and not problem.data.in_memory()
+    copy = problem.on(evened.frame.tensor) if is_streamed else problem
+    held_out = HeldOut(copy, evened.run_lengths, rng) if starts > 1 and copy.data.in_memory() else None
     rows = []
     for rank in sorted({*ranks, chosen.rank}):
         if budget.expired and rank != chosen.rank:
@@ -38,13 +39,13 @@ def tabulate(walk: Walk, ranks: Iterable[int], chosen: Fit, reason: str, starts:
         best, *others = sorted(fits, key=lambda fit: fit.loss)
         rows.append((
             rank,
-            math.sqrt(best.loss / problem.data.energy),
+            problem.data.relative_error(best.model, best.loss),
             match(best.model, others[0].model).congruences.min() if others else walk.at(rank).agreement,
             math.sqrt(np.linalg.cond(to_host(term_gram(best.model.factors)))),
             walk.replicates(rank),
             held_out.error(held_out.fit(rank, rng, budget).model) if held_out else math.nan,
             walk.split_half(rank),
-            core_consistency(problem, best.model, rng),
+            core_consistency(problem, best.model, rng) if problem.data.has_core else math.nan,
         ))  # fmt: skip
     fitted, errors, agreement, conditioning, sound, held, half, core = map(np.array, zip(*rows, strict=True))
     return RankScan(fitted, errors, agreement, conditioning, sound, chosen.rank, held, half, core, reason)

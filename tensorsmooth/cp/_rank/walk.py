@@ -16,7 +16,7 @@ from tensorsmooth.cp._refine import Fit, refine
 from tensorsmooth.cp._search.evidence import Evidence, weigh
 from tensorsmooth.cp._search.moves import resized, rough_tolerance
 from tensorsmooth.cp._search.noise import further_terms
-from tensorsmooth.cp._starts.flattening import flattening_start
+from tensorsmooth.cp._starts.restarts import fresh_start
 from tensorsmooth.cp._terms import joined, no_terms, select
 from tensorsmooth.multilinear._match import match
 from tensorsmooth.multilinear._model import Model
@@ -86,8 +86,14 @@ class Walk:
         return math.sqrt(max(below.fit.loss - own.fit.loss, 0.0))
 
     def further(self, rank: int) -> float:
-        """What the next term gains. Under constraints the residual overstates it, so a refit tells."""
+        """What the next term gains. Under constraints the residual misjudges it, so a refit tells."""
         return self.gain(rank + 1) if self.problem.is_constrained else self.at(rank).evidence.further
+
+    def leaves_only_noise(self, rank: int) -> bool:
+        evidence = self.at(rank).evidence
+        return evidence.leaves_only_noise and (
+            not self.problem.is_constrained or self.further(rank) < evidence.noise_weight
+        )
 
     def fall(self, rank: int) -> float:
         """The last term's gain over the next one's."""
@@ -146,5 +152,5 @@ class Walk:
         if rank - 1 in self.steps or not starts:
             starts.append(self.at(rank - 1).grown)
         if len(starts) == 1:  # terms that are added one by one can get stuck
-            starts.append(flattening_start(problem, rank, rng, budget, starts[0], may_detour=False).model)
+            starts.append(fresh_start(problem, rank, rng, budget, starts[0]).model)
         return starts

@@ -26,6 +26,8 @@ class Fit:
     route: tuple[str, ...] = ()
     is_minimal: bool = False
     """Whether the start has shown already that fewer terms cannot fit as well."""
+    scatter: float | None = None
+    """As in `Slope`."""
 
     @property
     def rank(self) -> int:

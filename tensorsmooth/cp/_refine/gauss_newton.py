@@ -36,9 +36,11 @@ _CHEAP_PASS = 1e6
 class _Point(NamedTuple):
     model: Model
     tangent: Tangent
+    diagonal: Array
     loss: float
     descent: Array
     rounding_error: float
+    scatter: float | None
 
 
 class _Step(NamedTuple):
@@ -62,21 +64,21 @@ def refine(
     goal: float = math.inf,
 ) -> Fit:
     """Levenberg-Marquardt from `model`. It gives up once the loss is not heading below `goal`."""
+    model = feasible(model, problem.constraints, problem.ties)
     if model.rank == 0:
         return Fit(model, problem.data.energy, Stop.STATIONARY)
     # An overcomplete start is often exact already, and only the residual itself can show that.
     expected = min(goal, 0.0 if model.rank > max(problem.shape) else math.inf)
-    point = _evaluate(problem, feasible(model, problem.constraints, problem.ties), expected)
-    coverage, is_cheap = (
-        problem.data.row_coverage(point.tangent),
-        math.prod(problem.shape) * model.rank < _CHEAP_PASS,
+    point = _evaluate(
+        problem, swept(problem, model) if max_steps and problem.data.needs_sweeps else model, expected
     )
+    is_cheap = math.prod(problem.shape) * model.rank < _CHEAP_PASS
     damping, progress, is_linear = Damping(), Progress(tolerance), False
     for count in budget.steps(max_steps, f"refining rank {model.rank}"):
         is_done = is_at_rounding(problem, point.model, point.loss, polish=count > 0 or is_cheap)
         if is_done or cancellation(problem, point.model) > DIVERGED:
             break
-        step = _propose(problem, point, damping, coverage, accuracy=0.02 if is_linear else 0.1)
+        step = _propose(problem, point, damping, accuracy=0.02 if is_linear else 0.1)
         if progress.is_spent(step.promised, point.loss, point.rounding_error):
             if damping.relax(step.damped_share):
                 continue
@@ -101,20 +103,20 @@ def refine(
 
 
 def _evaluate(problem: Problem, model: Model, expected_loss: float, *, is_hard: bool = False) -> _Point:
-    tangent = problem.data.tangent(model.factors, problem.ties, is_hard=is_hard)
-    return _Point(model, tangent, *problem.data.slope(model, tangent, expected_loss))
+    tangent, diagonal, slope = problem.data.linearised(model, problem.ties, expected_loss, is_hard=is_hard)
+    return _Point(model, tangent, diagonal, *slope)
 
 
-def _propose(problem: Problem, point: _Point, damping: Damping, coverage: Array, accuracy: float) -> _Step:
+def _propose(problem: Problem, point: _Point, damping: Damping, accuracy: float) -> _Step:
     xp, tangent = namespace(point.descent), point.tangent
     weights = xp.where(point.model.weights == 0, 1e-9 * math.sqrt(point.loss), point.model.weights)
     added = damping.of_terms(point.loss, weights)
-    solver = StepSolver(tangent, added, coverage, accuracy)
-    if problem.is_constrained:
-        floors = [problem.constraints[mode].least_change(tangent.factors[mode]) for mode, *_ in problem.ties]
-        change, promised = solver.bounded(point.descent, tangent.stack(floors) * weights)
+    solver = StepSolver(tangent, added, point.diagonal, accuracy, problem.movable(tangent))
+    if (floor := problem.least_changes(tangent)) is None:
+        change, promised = solver.unbounded(point.descent)
     else:
-        change, promised = solver.unconstrained(point.descent)
+        floor *= weights
+        change, promised = solver.bounded(point.descent, floor, is_nearly_diagonal=problem.loss == "poisson")
     share = inner(change, added * change) / promised if promised > 0 else 0.0
     turns = change / weights
     return _Step(turns, weights, float(xp.max(xp.abs(turns))), promised, share)
@@ -127,16 +129,24 @@ def _moved(problem: Problem, point: _Point, step: _Step, is_curved: bool) -> Mod
     model = feasible(model, problem.constraints, ties)
     # A sweep unties the modes, and near rounding its own errors undo its gain.
     is_worth_it = is_curved and not tangent.is_tied and point.loss > DOUBLE_EPSILON * problem.data.energy
-    if is_worth_it and (tangent.observed is None or isinstance(tangent, FormedTangent)):
-        factors = [model.factors[0] * model.weights, *model.factors[1:]]
-        if sweeper := problem.sweeper(factors, ridge=LEAST_DAMPING * model.rank):
-            sweeper.sweep()
-            return normalised(sweeper.scaled_factors, ties)
-    return model
+    is_quick = tangent.observed is None or isinstance(tangent, FormedTangent)
+    return swept(problem, model) if (is_worth_it and is_quick) or problem.data.needs_sweeps else model
+
+
+def swept(problem: Problem, model: Model) -> Model:
+    """The model after one sweep of alternating least squares, or its like for counts."""
+    factors = [model.factors[0] * model.weights, *model.factors[1:]]
+    if (sweeper := problem.sweeper(factors, ridge=LEAST_DAMPING * model.rank)) is None:
+        return model
+    sweeper.sweep()
+    model = normalised(sweeper.scaled_factors, problem.ties)
+    # A term of weight 0 has lost its vectors, which the known ones must not.
+    return feasible(model, problem.constraints, problem.ties) if any(problem.known) else model
 
 
 def _finished(problem: Problem, point: _Point, last: _Step | None, *, is_stationary: bool) -> Fit:
     is_sharp = last is not None and last.longest < 0.3 * _SHORT_TURN
+    stop = Stop.STATIONARY if is_stationary else Stop.UNFINISHED
     if is_degenerate(problem, point.model, point.tangent, point.loss, is_sharp=is_sharp):
-        return Fit(point.model, point.loss, Stop.DEGENERATE)
-    return Fit(point.model, point.loss, Stop.STATIONARY if is_stationary else Stop.UNFINISHED)
+        stop = Stop.DEGENERATE
+    return Fit(point.model, point.loss, stop, scatter=point.scatter)

@@ -15,23 +15,40 @@ _MAX_STEPS = 100
 
 
 class StepSolver:
-    """Solves (JᴴJ + damping) x = descent. `coverage` is each row's share of observed entries."""
+    """Solves (JᴴJ + damping) x = descent, for the entries where `movable` is 1, or for all if it is None.
 
-    def __init__(self, tangent: Tangent, damping: Array, coverage: Array, accuracy: float) -> None:
-        self.tangent, self.coverage, self.accuracy = tangent, coverage, accuracy
+    `coverage` is about the diagonal of JᴴJ: under a mask, each row's share of observed entries.
+    """
+
+    def __init__(
+        self, tangent: Tangent, damping: Array, coverage: Array, accuracy: float, movable: Array | None
+    ) -> None:
+        self.tangent, self.coverage, self.accuracy, self.movable = tangent, coverage, accuracy, movable
         self.added = damping * coverage
         # Where JᴴJ is singular, an inverse with less damping than this is lost to rounding.
         self._safe_damping = damping + 1e-9
 
-    def unconstrained(self, descent: Array) -> tuple[Array, float]:
+    def unbounded(self, descent: Array) -> tuple[Array, float]:
         """The step, and the fall in the loss that the linear model promises for it."""
-        step = self._solve(descent, self._preconditioner(None))
+        inverse = self._preconditioner(self.movable)
+        step = self._solve(descent, inverse if self.movable is None else _restricted(inverse, self.movable))
         return step, inner(step, descent + self.added * step)
 
-    def bounded(self, descent: Array, floor: Array) -> tuple[Array, float]:
-        """The same with no entry below `floor`: pin those that would cross it, and solve again."""
+    def bounded(self, descent: Array, floor: Array, *, is_nearly_diagonal: bool) -> tuple[Array, float]:
+        """The same with no entry below `floor`: pin those that would cross it, and solve again.
+
+        If JᴴJ `is_nearly_diagonal` at the bounds, entries that would cross even on their own start out pinned.
+        """
         xp, normal = self.tangent.xp, self.tangent.normal
-        free, pinned, target = (floor < 0) | (descent > 0), xp.zeros_like(floor), descent
+        free = (
+            descent > floor * (self.coverage + self.added)
+            if is_nearly_diagonal
+            else (floor < 0) | (descent > 0)
+        )
+        if self.movable is not None:
+            free &= self.movable != 0
+        pinned = xp.where(free, xp.zeros_like(floor), floor)
+        target = descent - normal(pinned) if bool(xp.any(pinned != 0)) else descent
         inverse = self._preconditioner(cast(free, floor))
         for _ in range(3):
             step = pinned + self._solve(target, _restricted(inverse, cast(free, floor)))

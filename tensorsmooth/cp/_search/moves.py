@@ -104,7 +104,7 @@ def loose_in(problem: Problem, fit: Fit, rng: np.random.Generator, *, is_rank_gi
     # The entries that do not count can hold any number of terms, and the two quick tests cannot see that.
     # They are trusted all the same for a noisy fit of a given rank, where the full one would double the time.
     data = problem.data
-    hidden = np.flatnonzero(data.visibility(fit.model) ** 2 < data.coverage / 2)
+    hidden = data.hidden_terms(fit.model)
     is_seen_whole = data.coverage == 1 or (is_rank_given and fit.loss > problem.exact_loss)
     if hidden.size or (is_seen_whole and (_fills_a_flattening(problem, fit) or _are_far_apart(fit.model))):
         return hidden

@@ -17,8 +17,9 @@ from tensorsmooth.cp._plan import squarest_sides
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, Stop
 from tensorsmooth.cp._sweeps import Sweeper
-from tensorsmooth.cp._terms import joined, no_terms, select, weighted
+from tensorsmooth.cp._terms import joined, no_terms, normalised, select, weighted
 from tensorsmooth.multilinear._blocks import Blocked
+from tensorsmooth.multilinear._contract import Operand
 from tensorsmooth.multilinear._flatten import other_modes, unfold
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
@@ -41,7 +42,9 @@ class Further(NamedTuple):
 
 def noise_level(problem: Problem, fit: Fit) -> float:
     """The deviation of each independent entry, if the residual is all noise."""
-    return math.sqrt(fit.loss / max(1, problem.spare_observations(fit.rank)))
+    return math.sqrt(
+        (fit.loss if fit.scatter is None else fit.scatter) / max(1, problem.spare_observations(fit.rank))
+    )
 
 
 def noise_reach(problem: Problem) -> float:
@@ -71,7 +74,7 @@ def quick_bound(problem: Problem, fit: Fit, enough: float, rng: np.random.Genera
     searched. Thinning can halve a term, so `enough` must leave a margin.
     """
     data, (rows, _) = problem.data, squarest_sides(problem.shape, problem.ties)
-    if math.prod(problem.shape[mode] for mode in rows) <= 4 * fit.rank:
+    if data.has_core and math.prod(problem.shape[mode] for mode in rows) <= 4 * fit.rank:
         residual = data.residual(fit.model, problem.ties, rng).tensor
         return _spectral_norm(residual, rows) * math.sqrt(data.coverage)
     if (thinned := data.thinned) is None:
@@ -96,7 +99,7 @@ def further_terms(
 ) -> Further:
     """The `count` strongest rank-one terms that can be found in the residual."""
     terms, data, ties = _strongest(problem, fit, count, rng, budget), problem.data, problem.ties
-    visibility, level = data.visibility(terms), noise_weight(problem, fit)
+    visibility, level = data.further_visibility(terms, fit.model), noise_weight(problem, fit)
     gain = float(np.max(np.abs(to_host(terms.weights)) * visibility))
     strong = eliminated(terms, ties, below=max(level, _BENT * gain), visibility=visibility)
     return Further(terms, gain, strong)
@@ -106,7 +109,7 @@ def beyond_local_noise(problem: Problem, fit: Fit, terms: Model) -> Model:
     """Those of the residual's terms that exceed the noise on their own entries, where noise is uneven."""
     if terms.rank == 0:
         return terms
-    sizes = np.abs(to_host(terms.weights)) * problem.data.visibility(terms)
+    sizes = np.abs(to_host(terms.weights)) * problem.data.further_visibility(terms, fit.model)
     return select(terms, np.flatnonzero(sizes > local_noise_weights(problem, fit, terms)))
 
 
@@ -115,16 +118,24 @@ def local_noise_weights(problem: Problem, fit: Fit, terms: Model) -> np.ndarray:
 
     Divided by that noise, a weight is a self-normalised sum, with Gaussian tails whatever the variances are.
     """
-    data = problem.data
+    data, level = problem.data, np.full(terms.rank, noise_weight(problem, fit))
+    variances = data.local_variances(joined(fit.model, terms), terms)
     mean_square = fit.loss / (math.prod(data.shape) * data.coverage)
-    return noise_weight(problem, fit) * np.sqrt(
-        data.local_variances(joined(fit.model, terms), terms) / mean_square
-    )
+    return level if variances is None else level * np.sqrt(variances / mean_square)
 
 
 def _strongest(problem: Problem, fit: Fit, count: int, rng: np.random.Generator, budget: Budget) -> Model:
     frame = problem.data.residual(fit.model, problem.ties, rng)
-    residual = problem.tied_part(frame.tensor)
+    search = _in_operand if isinstance(frame.tensor, Operand) else _in_array
+    weights, factors = frame.lifted(search(problem, frame.tensor, count, rng, budget))
+    terms = Model(weights, factors) if problem.data.has_core else normalised(factors, problem.ties, weights)
+    return select(terms, np.argsort(-np.abs(to_host(terms.weights))))
+
+
+def _in_array(
+    problem: Problem, residual: Array, count: int, rng: np.random.Generator, budget: Budget
+) -> Model:
+    residual = problem.tied_part(residual)
     scale, shape = norm(residual) or 1.0, residual.shape
     residual /= scale
     # Random starts drown in noise at high order; these lie near each mode's leading directions.
@@ -138,5 +149,15 @@ def _strongest(problem: Problem, fit: Fit, count: int, rng: np.random.Generator,
     sweeper.run(
         _SWEEPS, budget, momentum=0.5, tolerance=0.1 * noise_reach(problem) ** 2 / problem.observations
     )
-    terms = frame.lifted(weighted(residual, sweeper.factors, problem.ties, ridge=1e-2))
-    return select(Model(terms.weights * scale, terms.factors), np.argsort(-np.abs(to_host(terms.weights))))
+    weights, factors = weighted(residual, sweeper.factors, problem.ties, ridge=1e-2)
+    return Model(weights * scale, factors)
+
+
+def _in_operand(
+    problem: Problem, residual: Operand, count: int, rng: np.random.Generator, budget: Budget
+) -> Model:
+    """For a sparse tensor. Its terms are mostly of one sign, so the starts lean to the positive."""
+    starts = [rng.normal(1, 1, (size, count)) for size in problem.shape]
+    sweeper = Sweeper(residual, starts, ridge=1e-3)
+    sweeper.run(_SWEEPS, budget, momentum=0.5, tolerance=0)
+    return normalised(sweeper.scaled_factors, problem.ties)

@@ -11,15 +11,19 @@ from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._terms import normalised
 from tensorsmooth.multilinear._model import Model
 
+GIVEN = "the given model"
+
 
 def given_start(problem: Problem, model: Model) -> Start:
     """The model with its modes tied, at the multiple of itself that fits best."""
-    data, name = problem.data, "the given model"
+    data, name = problem.data, GIVEN
     largest = float(np.abs(to_host(model.weights)).max(initial=0))
     weights, factors = normalised(model.factors, problem.ties, model.weights / (largest or 1))
     if not norm(weights):
         return Start(name, Model(weights, factors))
     weights = weights * (math.sqrt(data.energy) / norm(weights))
+    if data.needs_sweeps:  # the first of which finds the multiple
+        return Start(name, Model(weights, factors))
     overlap = inner(factors[0] * weights, data.correlations(factors)[0])
     loss = data.slope(Model(weights, factors), data.tangent(factors, problem.ties), 0.0).loss
     square = loss - data.energy + 2 * overlap  # the model's own, on the entries that count

@@ -34,7 +34,7 @@ class Pencil(NamedTuple):
 
 def jennrich_start(problem: Problem, rank: int | None, rng: np.random.Generator, budget: Budget) -> Pencil:
     near = max(_NEARLY_EXACT, 100 * problem.data.precision)
-    if rank is not None and _exceeds(problem, rank, near):
+    if not problem.data.has_core or (rank is not None and _exceeds(problem, rank, near)):
         return Pencil()
     if (groups := make_plan(problem.shape, problem.ties, rank).groups) is None:
         return Pencil()
