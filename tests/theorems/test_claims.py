@@ -1,7 +1,9 @@
+import math
 import re
 from pathlib import Path
 
 import pytest
+from scipy import stats
 
 from tensorsmooth import theorems
 
@@ -45,3 +47,11 @@ def test_recovery_ends_at_the_limit_and_where_rounding_takes_over():
     assert table.loc[0.5, "recovered"].to_dict() == {rank: rank <= 9 for rank in range(1, 12)}
     assert table.loc[(1e-9, 9), "recovered"] == 0
     assert table["limit"].unique() == pytest.approx([8.91])
+
+
+def test_the_three_slips_of_appendix_d_have_the_numbers_that_the_corrections_give():
+    assert stats.norm.pdf(1) / stats.norm.pdf(2) == pytest.approx(math.exp(1.5))
+    assert (1.5**2 - 1) * math.pi / (3 * math.pi) == pytest.approx(0.833 / 2, rel=1e-3)
+    # The last integrand is (d/r) exp(4r²/d) times the density of r = ‖g‖. At d = 8 it grows without end.
+    logarithms = [math.log(8 / r) + r**2 / 2 + stats.chi.logpdf(r, 8) for r in (10, 100, 1000)]
+    assert logarithms == sorted(logarithms)
