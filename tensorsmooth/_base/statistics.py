@@ -42,26 +42,23 @@ def _tail(confidence: float) -> float:
 
 
 def quantile_interval(samples: Any, level: float, *, confidence: float = 0.95) -> Estimate:
-    """A quantile, between two order statistics that enclose it whatever the distribution.
+    """A quantile of the samples, with an interval that is valid for any distribution.
 
-    The number of samples below the true quantile is binomial. An end that too few samples cannot
-    give is infinite.
+    Both ends of the interval are samples. An end is infinite if there are too few samples to bound it.
 
     >>> quantile_interval(range(1, 101), 0.5)
     50.5 (95% interval 40 to 61)
     """
-    from scipy.special import bdtr
+    from scipy.stats import quantile_test
 
-    level, tail = as_probability(level, "level"), _tail(confidence)
-    ordered = np.sort(np.asarray(samples, dtype=float), axis=None)
-    if ordered.size == 0 or np.isnan(ordered[-1]):
+    level, confidence = as_probability(level, "level"), as_probability(confidence, "confidence")
+    draws = np.asarray(samples, dtype=float).ravel()
+    if draws.size == 0 or np.isnan(draws).any():
         raise ValueError("samples is empty or holds NaN; give at least one number, and only numbers")
-    at_most = bdtr(np.arange(ordered.size + 1), ordered.size, level)
-    padded = np.concatenate([[-np.inf], ordered, [np.inf]])
-    low = padded[np.searchsorted(at_most, tail, side="right")]
-    high = padded[np.searchsorted(at_most, 1 - tail) + 1]
-    # Censored runs are infinite, and cannot be interpolated.
-    value = np.quantile(ordered, level, method="linear" if np.isfinite(ordered).all() else "inverted_cdf")
+    low, high = quantile_test(draws, p=level).confidence_interval(confidence)
+    low, high = -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
+    # A run that was stopped before it finished counts as infinite, and infinity cannot be interpolated.
+    value = np.quantile(draws, level, method="linear" if np.isfinite(draws).all() else "inverted_cdf")
     return Estimate(float(value), float(low), float(high), confidence)
 
 
@@ -71,19 +68,19 @@ def clopper_pearson(events: int, trials: int, *, confidence: float = 0.95) -> Es
     >>> clopper_pearson(0, 100)
     0 (95% interval 0 to 0.03622)
     """
-    from scipy.special import betaincinv
+    from scipy.stats import binomtest
 
     events, trials = as_count(events, "events", minimum=0), as_count(trials, "trials")
     if events > trials:
         raise ValueError(f"events is {events}, in only {trials} trials; give the count of events first")
-    tail, others = _tail(confidence), trials - events
-    low = betaincinv(events, others + 1, tail) if events else 0.0
-    high = betaincinv(events + 1, others, 1 - tail) if others else 1.0
+    # Only the interval is used. Testing the observed frequency spares SciPy the search for a p-value.
+    test = binomtest(events, trials, p=events / trials)
+    low, high = test.proportion_ci(as_probability(confidence, "confidence"), method="exact")
     return Estimate(events / trials, float(low), float(high), confidence)
 
 
 def log_error(estimate: Estimate) -> float:
-    """The standard error of an estimate's logarithm that its interval implies."""
+    """The standard error of an estimate's logarithm, worked out from the width of its interval."""
     from scipy.special import ndtri
 
     if estimate.low <= 0:
@@ -94,9 +91,9 @@ def log_error(estimate: Estimate) -> float:
 def fit_exponent(x: Any, y: Any, *, log_errors: Any = None, confidence: float = 0.95) -> Estimate:
     """The exponent a of y = c·xᵃ, by least squares on the logarithms.
 
-    The interval is Student's, from the scatter about the fit, and infinite where no point is to
-    spare. Given `log_errors`, the standard error of each log y, it comes from those errors or from
-    the scatter, whichever is larger, so that a curved law widens it.
+    The interval is Student's, from the scatter about the fitted line, and is infinite for two points.
+    If `log_errors` gives the standard error of each log y, the interval comes from those errors or from
+    the scatter, whichever is larger. Data that does not follow a power law thus gets a wide interval.
 
     >>> fit_exponent([1, 2, 4, 8], [1.0, 4.1, 15.8, 64.5])
     1.998 (95% interval 1.945 to 2.051)

@@ -15,28 +15,27 @@ from tensorsmooth._base.statistics import (
 
 @pytest.mark.parametrize("count", [12, 100, 1001])
 @pytest.mark.parametrize("level", [0.3, 0.5, 0.7])
-def test_quantile_interval_matches_scipy(count, level):
-    samples = np.random.default_rng(count).exponential(size=count)
-    expected = scipy.stats.quantile_test(samples, p=level).confidence_interval(0.9)
-    estimate = quantile_interval(samples, level, confidence=0.9)
-    assert (estimate.low, estimate.value, estimate.high) == (
-        expected.low,
-        np.quantile(samples, level),
-        expected.high,
-    )
+def test_a_quantiles_interval_is_the_shortest_with_each_tail_below_its_share(count, level):
+    samples = np.random.default_rng(count).permutation(count) + 1  # each sample equals its own rank
+    estimate, below = quantile_interval(samples, level, confidence=0.9), scipy.stats.binom(count, level)
+    assert estimate.value == np.quantile(samples, level)
+    assert below.cdf(estimate.low - 1) <= 0.05 < below.cdf(estimate.low)
+    assert below.sf(estimate.high - 1) <= 0.05 < below.sf(estimate.high - 2)
 
 
 def test_too_few_or_censored_samples_give_open_ends():
     few = quantile_interval([1, 2, 3], 0.5)
     assert (few.low, few.value, few.high) == (-math.inf, 2, math.inf)
     assert quantile_interval([1, math.inf, math.inf], 0.9).value == math.inf
+    assert quantile_interval([math.inf] * 20, 0.5).low == math.inf
 
 
 @pytest.mark.parametrize("events", [0, 1, 17, 40])
-def test_clopper_pearson_matches_scipy(events):
+def test_clopper_pearson_has_the_beta_distributions_quantiles_as_ends(events):
     estimate = clopper_pearson(events, 40, confidence=0.99)
-    expected = scipy.stats.binomtest(events, 40).proportion_ci(0.99)
-    assert (estimate.low, estimate.high) == pytest.approx(tuple(expected))
+    low = scipy.stats.beta.ppf(0.005, events, 41 - events) if events else 0
+    high = scipy.stats.beta.ppf(0.995, events + 1, 40 - events) if events < 40 else 1
+    assert (estimate.low, estimate.high) == pytest.approx((low, high))
 
 
 def test_exponent_matches_scipy():
