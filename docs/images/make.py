@@ -63,7 +63,8 @@ def headline():
     return figure
 
 
-def components():
+def spectra():
+    """The fit of three simulated substances, each with an amount, a spectrum and a decay."""
     peaks = np.exp(-((np.linspace(-4, 4, 60)[:, None] - [-1.5, 0, 1.5]) ** 2))
     decays = np.exp(-np.arange(10)[:, None] / [2, 5, 20])
     rng = np.random.default_rng(0)
@@ -73,7 +74,15 @@ def components():
         "wavelength (nm)": tuple(str(400 + 5 * step) for step in range(60)),
         "time (min)": tuple(str(step) for step in range(10)),
     }
-    result = ts.decompose(ts.LabelledTensor(values + 0.07 * rng.standard_normal(values.shape), labels))
+    return ts.decompose(ts.LabelledTensor(values + 0.07 * rng.standard_normal(values.shape), labels))
+
+
+def grid():
+    return plot.component_grid(spectra())[0, 0].figure
+
+
+def components():
+    result = spectra()
     figure, axes = plt.subplots(2, 3, figsize=(11, 6.6), layout="constrained")
     plot.decomposition(result, axes=axes.flat[:4])
     plot.component_errors(result, ax=axes[1, 1])
@@ -101,7 +110,7 @@ def experiments():
 
 
 if __name__ == "__main__":
-    figures = {draw.__name__: draw for draw in (headline, components, experiments)}
+    figures = {draw.__name__: draw for draw in (headline, grid, components, experiments)}
     for name in sys.argv[1:] or figures:
         path = Path(__file__).with_name(f"{name}.png")
         figures[name]().savefig(path, dpi=150 if name == "headline" else 100)

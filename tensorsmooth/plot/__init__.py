@@ -3,6 +3,7 @@
 from tensorsmooth.plot._claim import claim_chart
 from tensorsmooth.plot._components import component_errors, components, decomposition, weights
 from tensorsmooth.plot._experiments import error_sweep, sigma_min_distribution, sigma_min_sweep
+from tensorsmooth.plot._grid import component_grid
 from tensorsmooth.plot._mixture import mixture
 from tensorsmooth.plot._phases import recovery_diagram, sigma_min_diagram
 from tensorsmooth.plot._programs import largest_entries, perceptron_path, update_counts
@@ -11,6 +12,7 @@ from tensorsmooth.plot._rank import rank_evidence, rank_scan, singular_values
 __all__ = [
     "claim_chart",
     "component_errors",
+    "component_grid",
     "components",
     "decomposition",
     "error_sweep",

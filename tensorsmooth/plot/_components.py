@@ -11,16 +11,10 @@ from tensorsmooth.plot._index import draw_index, index_positions
 from tensorsmooth.plot._panels import PALETTE, count_axis, new_panels
 from tensorsmooth.plot._shown import Shown, read_model
 from tensorsmooth.plot._style import ALERT, COLOURS, MARKERS, MUTED, legend_below, plain_log_axis, styled_axes
+from tensorsmooth.plot._vectors import PARTS, draw_vector, quantity_name, read_vector
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_PARTS: dict[str, tuple[Any, str]] = {
-    "real": (np.real, "real part of loading"),
-    "imag": (np.imag, "imaginary part of loading"),
-    "abs": (np.abs, "magnitude of loading"),
-}
-_MOST_MARKERS = 15
 
 
 def components(
@@ -34,8 +28,8 @@ def components(
 ) -> "Axes":
     """The unit vectors of one mode, with their error bars. More than ten become a heat map.
 
-    The bars are ``result.loading_errors``. A swamped or unsupported component is dashed or hollow, and has
-    no bars.
+    The bars are ``result.loading_errors``, and they stop at zero in a non-negative mode. A swamped or
+    unsupported component is dashed or hollow, and has no bars.
 
     Parameters
     ----------
@@ -60,7 +54,7 @@ def components(
     >>> components(result, 1).get_xlabel()
     'index in mode 1'
     """
-    require_choice(part, "part", _PARTS)
+    require_choice(part, "part", PARTS)
     shown = read_model(result, select, errors)
     mode, ax = shown.mode_number(mode), styled_axes(ax)
     if handles := _draw_mode(ax, shown, mode, part):
@@ -147,7 +141,7 @@ def decomposition(
     >>> len(decomposition(planted((8, 9, 10), 3, rng=0).model))
     4
     """
-    require_choice(part, "part", _PARTS)
+    require_choice(part, "part", PARTS)
     shown = read_model(result, select, errors)
     count = len(shown.factors) + 1
     panels = new_panels(count) if axes is None else [styled_axes(ax) for ax in np.ravel(np.array(axes))]
@@ -167,47 +161,24 @@ def decomposition(
 def _draw_mode(ax: "Axes", shown: Shown, mode: int, part: str) -> list[Any]:
     """Draw one factor, and return the legend's handles, if it needs a legend."""
     factor, (name, labels) = shown.factors[mode], shown.modes[mode]
-    read, quantity = _PARTS[part]
-    if part == "real" and not np.iscomplexobj(factor):
-        quantity = "loading"
-    if len(shown.numbers) > len(PALETTE):
-        _heat_map(ax, shown, read(factor), quantity)
+    quantity, count = quantity_name(factor, part), len(shown.numbers)
+    if count > len(PALETTE):
+        _heat_map(ax, shown, PARTS[part][0](factor), quantity)
         draw_index(ax.yaxis, name, labels, None)
         return []
     positions = index_positions(labels, len(factor))
     draw_index(ax.xaxis, name, labels, positions)
     ax.axhline(0, color=MUTED, linewidth=0.8)
     ax.set_ylabel(quantity)
-    pairs = zip(read(factor).T, shown.bars[mode].T, strict=True)
-    return [_draw_vector(ax, shown, place, *pair, positions) for place, pair in enumerate(pairs)]
-
-
-def _draw_vector(
-    ax: "Axes", shown: Shown, place: int, vector: np.ndarray, reach: np.ndarray, positions: Any
-) -> Any:
-    """A curve with a band where the indices have an order, and otherwise points with bars."""
-    from matplotlib.lines import Line2D
-
-    colour, is_doubtful, size = PALETTE[place], shown.doubtful[place], len(vector)
-    style: dict[str, Any] = {"color": colour, "linewidth": 1.5 if size < 300 else 0.7}
-    style |= {"marker": MARKERS[place % len(MARKERS)], "markersize": 4.5 if size < 100 else 1.8}
-    style |= {"linestyle": "--", "markerfacecolor": "white"} if is_doubtful else {"linestyle": "-"}
-    has_bars = not is_doubtful and reach.any()
-    if positions is None:
-        count = len(shown.numbers)
-        positions = np.arange(size) + (place - (count - 1) / 2) * min(0.16, 0.7 / count)
-        if has_bars:
-            width, alpha = (1.2, 0.8) if size < 100 else (0.5, 0.25)
-            ax.vlines(positions, vector - reach, vector + reach, colour, linewidth=width, alpha=alpha)
-        style["linestyle"] = "none"
-    else:
-        if has_bars:
-            ax.fill_between(positions, vector - reach, vector + reach, color=colour, alpha=0.2, linewidth=0)
-        if size > _MOST_MARKERS:
-            style["marker"] = "none"
-    ax.plot(positions, vector, **style)
-    style.update(markersize=4.5, linewidth=1.5)
-    return Line2D([], [], **style)
+    handles = []
+    for place in range(count):
+        vector, marker = read_vector(shown, mode, place, part), MARKERS[place % len(MARKERS)]
+        if positions is None:  # the components stand side by side, so that their bars do not overlap
+            shift = (place - (count - 1) / 2) * min(0.16, 0.7 / count)
+            handles.append(draw_vector(ax, vector, np.arange(len(factor)) + shift, "dot", marker))
+        else:
+            handles.append(draw_vector(ax, vector, positions, "line", marker))
+    return handles
 
 
 def _heat_map(ax: "Axes", shown: Shown, values: np.ndarray, quantity: str) -> None:

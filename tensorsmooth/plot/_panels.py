@@ -17,15 +17,22 @@ _PANEL = (4.4, 3.5)
 
 def new_panels(count: int, figure: "Figure | None" = None) -> "list[Axes]":
     """`count` axes in rows of at most three, on `figure` or a new one, which is sized to hold them."""
+    rows = math.ceil(count / 3)
+    columns = math.ceil(count / rows)
+    size = (6.4, 4.8) if count == 1 else (_PANEL[0] * columns, _PANEL[1] * rows + 0.3)
+    figure = sized_figure(figure, size, pad=0.1)
+    return [styled_axes(figure.add_subplot(rows, columns, place + 1)) for place in range(count)]
+
+
+def sized_figure(figure: "Figure | None", size: tuple[float, float], *, pad: float) -> "Figure":
+    """`figure`, or a new one from pyplot, with this size and this space around each panel, in inches."""
     if figure is None:
         import matplotlib.pyplot as plt
 
         figure = plt.figure()
-    rows = math.ceil(count / 3)
-    columns = math.ceil(count / rows)
-    figure.set_layout_engine("constrained", h_pad=0.1, w_pad=0.1)
-    figure.set_size_inches((6.4, 4.8) if count == 1 else (_PANEL[0] * columns, _PANEL[1] * rows + 0.3))
-    return [styled_axes(figure.add_subplot(rows, columns, place + 1)) for place in range(count)]
+    figure.set_layout_engine("constrained", h_pad=pad, w_pad=pad)
+    figure.set_size_inches(size)
+    return figure
 
 
 def count_axis(axis: Any, name: str) -> None:

@@ -15,7 +15,10 @@ from tensorsmooth.multilinear._products import component_norms
 
 @dataclass(frozen=True)
 class Shown:
-    """The selected components, by their `numbers`. An angle of 0 stands for no estimate of the error."""
+    """The selected components, which have these `numbers` in the model.
+
+    `angles` holds each component's error, and is 0 where there is no estimate.
+    """
 
     numbers: np.ndarray
     weights: np.ndarray
@@ -26,24 +29,32 @@ class Shown:
     swamped: np.ndarray
     supported: np.ndarray
     modes: list[tuple[str, tuple[str, ...] | None]]
+    """Each mode's name and labels."""
+    nonnegative: tuple[int, ...]
+    """The modes that the fit kept non-negative."""
 
     @property
     def doubtful(self) -> np.ndarray:
         return ~self.supported | self.swamped
 
-    def mode_number(self, mode: Any) -> int:
+    def mode_number(self, mode: Any, argument: str = "mode") -> int:
         names = [name for name, labels in self.modes if labels is not None]
         if isinstance(mode, str) and mode in names:
             return names.index(mode)
         if isinstance(mode, Integral) and -len(self.modes) <= int(mode) < len(self.modes):
-            return int(mode)
+            return int(mode) % len(self.modes)
         named = f", or one of {', '.join(map(repr, names))}" if names else ""
-        raise ValueError(f"mode is {mode!r}; give a number from 0 to {len(self.modes) - 1}{named}")
+        raise ValueError(f"{argument} is {mode!r}; give a number from 0 to {len(self.modes) - 1}{named}")
+
+    def captions(self) -> list[list[str]]:
+        """For each component, its weight in words and then any reason to doubt it."""
+        doubts = np.select([~self.supported, self.doubtful], ["not supported", "swamped"], "")
+        weights = [f"weight {float(f'{weight:.3g}'):g}" for weight in self.weights]
+        return [list(filter(None, pair)) for pair in zip(weights, doubts.tolist(), strict=True)]
 
     def legend(self) -> list[str]:
-        doubts = np.select([~self.supported, self.doubtful], [", not supported", ", swamped"], "")
-        rows = zip(self.numbers, self.weights, doubts, strict=True)
-        return [f"{number}: weight {float(f'{weight:.3g}'):g}{doubt}" for number, weight, doubt in rows]
+        rows = zip(self.numbers, self.captions(), strict=True)
+        return [f"{number}: {', '.join(caption)}" for number, caption in rows]
 
 
 def read_model(result: Any, select: Any, errors: Any) -> Shown:
@@ -78,7 +89,14 @@ def read_model(result: Any, select: Any, errors: Any) -> Shown:
         [(name, tuple(map(str, own))) for name, own in result.labels.items()]
         if is_ours and result.labels
         else [*unnamed],
+        _nonnegative_modes(result.nonnegative if is_ours else False, len(factors)),
     )
+
+
+def _nonnegative_modes(nonnegative: Any, order: int) -> tuple[int, ...]:
+    if np.ndim(nonnegative):
+        return tuple(nonnegative)
+    return tuple(range(order)) if nonnegative else ()
 
 
 def _as_selection(select: Any, rank: int) -> np.ndarray:
