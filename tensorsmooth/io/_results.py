@@ -4,6 +4,8 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tensorsmooth._base.files import PathLike, atomic_write
 from tensorsmooth.io._archive import read_archive, write_archive
 from tensorsmooth.io._export import export_csv, export_matlab
@@ -23,7 +25,7 @@ def result_format(path: PathLike) -> str:
     return suffix
 
 
-def save(path: PathLike, result: object, *, errors: bool = False) -> None:
+def save(path: PathLike, result: object, *, errors: bool | None = None) -> None:
     """Write a result, whole or not at all, in the format that the suffix names.
 
     Parameters
@@ -34,8 +36,9 @@ def save(path: PathLike, result: object, *, errors: bool = False) -> None:
     result
         A result of this package. Arrays of other libraries are saved as NumPy arrays.
     errors
-        Export a decomposition's `loading_errors` too: as further columns of a ``.csv``, or as variables of a
-        ``.mat``. A ``.npz`` does not need this.
+        Whether a ``.csv`` or ``.mat`` file also gets the `loading_errors`, as further columns or as a cell
+        array. By default it does if the result has them, which computes them on first use. True raises an
+        error if the result has none, and False leaves them out. A ``.npz`` file ignores this option.
 
     Examples
     --------
@@ -57,13 +60,18 @@ def save(path: PathLike, result: object, *, errors: bool = False) -> None:
         with atomic_write(path) as file:
             write_archive(file, result)
     elif isinstance(result, Model):
-        if errors and not hasattr(result, "loading_errors"):
-            raise TypeError("result has no error estimates; save the result of diagnose(tensor, model)")
-        _EXPORTS[suffix](Path(path), result, getattr(result, "loading_errors") if errors else None)  # noqa: B009
+        _EXPORTS[suffix](Path(path), result, _exported_errors(result, errors))
     else:
         raise TypeError(
             f"result is a {type(result).__name__}, which has no factors to export; save it as .npz"
         )
+
+
+def _exported_errors(result: Any, errors: bool | None) -> list[np.ndarray] | None:
+    has_errors = hasattr(type(result), "loading_errors")  # asking the result itself would compute them
+    if errors and not has_errors:
+        raise TypeError("result has no error estimates; save the result of diagnose(tensor, model)")
+    return result.loading_errors if has_errors and (errors or errors is None) else None
 
 
 def load(path: PathLike) -> Any:

@@ -93,11 +93,38 @@ def test_matlab_export(tmp_path, result):
 
 
 def test_csv_export(tmp_path, result):
-    save(tmp_path / "r.csv", result)
+    save(tmp_path / "r.csv", result, errors=False)
     table = pd.read_csv(tmp_path / "r.csv")
     np.testing.assert_allclose(table.iloc[:, 2:], np.vstack([result.weights, *result.factors]), rtol=1e-12)
     assert table["mode"].unique().tolist() == ["weight", "'=site", "shift", "day"]
     assert table["label"][1:5].tolist() == ["a", "'=1+1", "Zürich", "-1"]
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": True}])
+def test_exports_carry_the_errors(tmp_path, result, options):
+    save(tmp_path / "r.csv", result, **options)
+    table = pd.read_csv(tmp_path / "r.csv")
+    assert list(table) == ["mode", "label", "component 0", "component 1", "error 0", "error 1"]
+    np.testing.assert_allclose(table.iloc[1:, 4:], np.vstack(result.loading_errors), rtol=1e-9)
+    save(tmp_path / "r.mat", result, **options)
+    errors = loadmat(tmp_path / "r.mat")["loading_errors"]
+    np.testing.assert_array_equal(list(errors.ravel()), result.loading_errors)
+
+
+def test_errors_can_be_left_out_or_demanded(tmp_path, result):
+    model = ts.Model(result.weights, result.factors)
+    for saved, errors in [(result, False), (model, None)]:
+        save(tmp_path / "r.mat", saved, errors=errors)
+        assert "loading_errors" not in loadmat(tmp_path / "r.mat")
+    with pytest.raises(TypeError, match="no error estimates"):
+        save(tmp_path / "r.mat", model, errors=True)
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.mat"])
+def test_a_result_without_components_is_exported(tmp_path, name):
+    empty = ts.decompose(np.zeros((2, 3, 4)))
+    save(tmp_path / name, empty)
+    assert (empty.rank, (tmp_path / name).exists()) == (0, True)
 
 
 def test_csv_export_of_complex_factors_without_labels(tmp_path):
