@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tensorsmooth.io._columns import Columns, find_columns
-from tensorsmooth.io._dense import repeated_cell, require_shape
+from tensorsmooth.io._coordinates import repeated_cell
+from tensorsmooth.io._dense import require_shape
 from tensorsmooth.io._notation import TableOptions
 from tensorsmooth.io._sheet import Sheet, read_sheet
 from tensorsmooth.multilinear import LabelledTensor

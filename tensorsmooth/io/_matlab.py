@@ -68,7 +68,8 @@ def _read_chosen(path: Path, source: Path, variable: str | None, faults: list[st
         raise ValueError(f"{unread}. {error}" if unread else str(error)) from None
     if unread and variable is None:
         warnings.warn(f"{unread}, which is passed over", stacklevel=4)
-    require_room(path, chosen.shape)
+    if chosen.is_dense:
+        require_room(path, chosen.shape)
     return chosen.read()
 
 

@@ -9,24 +9,24 @@ from typing import Any
 from tensorsmooth._base.memory import require_memory
 
 _LISTED = 12
+_DENSE_CURE = "take a part of it, or save it as a .npy file, which is read from the disk as needed"
 
 
 @dataclass(frozen=True)
 class Stored:
     shape: tuple[int, ...]
     read: Callable[[], Any]
+    is_dense: bool = True
+    """False if `read` returns a list of entries, which needs no memory for the zeros."""
 
 
 def format_shape(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape)) or "scalar"
 
 
-def require_room(path: Path, shape: tuple[int, ...], item_bytes: int = 8) -> None:
-    require_memory(
-        math.prod(shape) * item_bytes,
-        f"the {format_shape(shape)} tensor in {path}, held as a dense array,",
-        "take a part of it, or save it as a .npy file, which is read from the disk as needed",
-    )
+def require_room(path: Path, shape: tuple[int, ...], cure: str = _DENSE_CURE) -> None:
+    job = f"the {format_shape(shape)} tensor in {path}, held as a dense array,"
+    require_memory(8 * math.prod(shape), job, cure)
 
 
 def choose(path: Path, arrays: dict[str, Stored], variable: str | None) -> Stored:

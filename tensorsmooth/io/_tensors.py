@@ -1,17 +1,22 @@
 """Reading a tensor from any supported file."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tensorsmooth._base.checks import as_floating
 from tensorsmooth._base.files import PathLike
 from tensorsmooth.io._columns import Columns
+from tensorsmooth.io._coordinates import Coordinates, nonzero_entries
 from tensorsmooth.io._notation import table_options
 from tensorsmooth.io._npy import read_npy, read_npz
 from tensorsmooth.io._source import existing_file
 from tensorsmooth.io._tns import read_tns
 from tensorsmooth.multilinear import LabelledTensor
+
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array
 
 _SINGLE = (".npy", ".tns", ".tns.gz")
 _NAMED = (".npz", ".mat", ".h5", ".hdf5", ".hdf")
@@ -23,11 +28,12 @@ def load_tensor(
     path: PathLike,
     *,
     variable: str | None = None,
+    sparse: bool | None = False,
     columns: Columns = None,
     header: int | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
-) -> np.ndarray | LabelledTensor:
+) -> "np.ndarray | LabelledTensor | coo_array":
     """Read a tensor, in the format that the file's suffix names.
 
     Parameters
@@ -40,6 +46,11 @@ def load_tensor(
     variable : str, optional
         Which array of the file to read; by default the only one of order 3 or more. For a table, the
         column of values.
+    sparse : bool or None
+        True returns the non-zero entries as a SciPy ``coo_array``. A file that lists its entries by their
+        coordinates (a sparse ``.tns`` file or a MATLAB ``sptensor``) is then never made dense. A sparse array
+        cannot hold labels or missing entries, so a file with either is refused. None returns a sparse array
+        only for a file of coordinates with over 2²⁰ cells, over ten cells for each listed entry, and no NaN.
     columns : sequence of str or int, or str, optional
         For a table: the modes in order and then the values, written as for `read_table`.
     header, decimal, thousands : optional
@@ -47,11 +58,11 @@ def load_tensor(
 
     Returns
     -------
-    ndarray or LabelledTensor
-        A floating-point array; for a ``.npy`` file above 256 MiB, a read-only memory map. Entries
-        that a ``.tns`` file leaves out are zeros. A table gives a `LabelledTensor`, in which entries
-        left out are NaN, that is, missing. So do a NetCDF file and a PLS_Toolbox ``dataset`` with axis
-        scales, labels or exclusions. Fill values in NetCDF and HDF5 files become NaN.
+    ndarray, LabelledTensor or coo_array
+        A floating-point array; for a ``.npy`` file above 256 MiB, a read-only memory map. Entries that a
+        ``.tns`` file leaves out are zeros. A table, a NetCDF file and a PLS_Toolbox ``dataset`` with axis
+        scales, labels or exclusions give a `LabelledTensor`. Entries that a table leaves out, and fill values
+        in NetCDF and HDF5 files, become NaN, which means missing.
 
     Examples
     --------
@@ -62,11 +73,15 @@ def load_tensor(
     ...     load_tensor(path).tolist()
     [[[5.0, 0.0, 0.0]], [[0.0, 0.0, 7.0]]]
     """
+    if sparse is not None and not isinstance(sparse, bool | np.bool_):
+        raise TypeError(f"sparse is {sparse!r}; give True, False, or None to decide from the file")
     file, options = existing_file(path), table_options(header, decimal, thousands)
     known = (*_SINGLE, *_NAMED, *_NETCDF, *_TABLES)
     suffix = next((suffix for suffix in known if file.name.lower().endswith(suffix)), None)
     if suffix is None:
         raise ValueError(f"the suffix of {file} names no known format; use one of {', '.join(known)}")
+    if sparse and suffix in (*_TABLES, *_NETCDF):
+        raise _labels_lost(file)
     if suffix in _TABLES:
         from tensorsmooth.io._long import read_long_table
 
@@ -85,11 +100,31 @@ def load_tensor(
         from tensorsmooth.io._netcdf import read_netcdf
 
         return read_netcdf(file, variable)
-    array = _read_array(file, suffix, variable)
-    return array if isinstance(array, np.memmap | LabelledTensor) else as_floating(array, str(file))
+    return _as_requested(file, _read_array(file, suffix, variable), sparse)
 
 
-def _read_array(path: Path, suffix: str, variable: str | None) -> np.ndarray | LabelledTensor:
+def _as_requested(
+    path: Path, tensor: np.ndarray | LabelledTensor | Coordinates, sparse: bool | None
+) -> "np.ndarray | LabelledTensor | coo_array":
+    if isinstance(tensor, Coordinates):
+        is_sparse = tensor.is_better_sparse if sparse is None else sparse
+        return tensor.to_sparse() if is_sparse else as_floating(tensor.to_dense(), str(path))
+    if isinstance(tensor, LabelledTensor):
+        if sparse:
+            raise _labels_lost(path)
+        return tensor
+    array = tensor if isinstance(tensor, np.memmap) else as_floating(tensor, str(path))
+    return nonzero_entries(path, array).to_sparse() if sparse else array
+
+
+def _labels_lost(path: Path) -> ValueError:
+    return ValueError(
+        f"{path} has labels, which a sparse array would lose; read it with sparse=False (--no-sparse), "
+        "or list its entries by number in a .tns file"
+    )
+
+
+def _read_array(path: Path, suffix: str, variable: str | None) -> np.ndarray | LabelledTensor | Coordinates:
     if suffix == ".npy":
         return read_npy(path)
     if suffix == ".npz":

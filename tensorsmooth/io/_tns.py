@@ -3,20 +3,23 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from tensorsmooth.io._dense import as_whole_numbers, from_coordinates, from_factors
+from tensorsmooth.io._coordinates import Coordinates, listed_entries
+from tensorsmooth.io._dense import as_whole_numbers, from_factors
 from tensorsmooth.io._source import open_text, parsing
 from tensorsmooth.io._stored import format_shape
 
 _KIND = "a .tns file"
+_Reader = Callable[[Path, Iterator[str]], np.ndarray | Coordinates]
 
 
-def read_tns(path: Path) -> np.ndarray:
+def read_tns(path: Path) -> np.ndarray | Coordinates:
     with open_text(path) as file:
         lines = (line for line in file if line.partition("#")[0].strip())
         with parsing(path, _KIND):
@@ -25,7 +28,12 @@ def read_tns(path: Path) -> np.ndarray:
             return _with_shape(path, first, lines)
         if not first[:1].isalpha():
             return _frostt(path, _numbers(path, chain([first], lines)))
-        readers = {"tensor": _dense, "sptensor": _sparse, "ktensor": _factored, "matrix": _matrix}
+        readers: dict[str, _Reader] = {
+            "tensor": _dense,
+            "sptensor": _sparse,
+            "ktensor": _factored,
+            "matrix": _matrix,
+        }
         if first.lower() not in readers:
             raise ValueError(
                 f"{path} starts with {first[:40]!r}; a .tns file starts with {', '.join(readers)} "
@@ -35,19 +43,28 @@ def read_tns(path: Path) -> np.ndarray:
 
 
 def _numbers(path: Path, lines: Iterable[str]) -> np.ndarray:
-    with parsing(path, _KIND), warnings.catch_warnings():
+    latest = ""
+    with parsing(path, _KIND), warnings.catch_warnings(), suppress(ValueError):
         warnings.filterwarnings("ignore", "loadtxt: input contained no data")  # callers count what they get
-        return np.loadtxt(lines, ndmin=2)
+        return np.loadtxt(((latest := line) for line in lines), ndmin=2)
+    # NumPy's own message counts rows without the header and comments, so the line is quoted instead.
+    raise ValueError(
+        f"{path} cannot be read at the line {latest.strip()[:60]!r}; give every entry the same count of "
+        "plain numbers, with spaces or tabs between them and a point as the decimal mark"
+    )
 
 
 def _exactly(path: Path, lines: Iterable[str], count: int, what: str) -> np.ndarray:
-    numbers = _numbers(path, lines).ravel()
+    return _counted(path, _numbers(path, lines), count, what)
+
+
+def _counted(path: Path, numbers: np.ndarray, count: int, what: str) -> np.ndarray:
     if numbers.size != count:
         raise ValueError(
             f"{path} has {numbers.size} numbers for {what}, where its header calls for {count}; "
             "check that the file is whole and its header right"
         )
-    return numbers
+    return numbers.ravel()
 
 
 def _counts(path: Path, lines: Iterator[str], count: int, what: str) -> list[int]:
@@ -59,14 +76,12 @@ def _shape(path: Path, lines: Iterator[str]) -> tuple[int, ...]:
     return tuple(_counts(path, lines, order, "the shape"))
 
 
-def _frostt(path: Path, table: np.ndarray) -> np.ndarray:
+def _frostt(path: Path, table: np.ndarray) -> Coordinates:
     if table.shape[1] < 2:
         raise ValueError(f"{path} has no entries; give each on a line, as its indices and then its value")
     indices = as_whole_numbers(path, table[:, :-1], "an index")
     base = np.minimum(indices.min(axis=0), 1)  # a mode counts from 0 if it uses 0
-    return from_coordinates(
-        path, indices, table[:, -1], tuple((indices.max(axis=0) - base + 1).tolist()), base
-    )
+    return listed_entries(path, indices, table[:, -1], tuple((indices.max(axis=0) - base + 1).tolist()), base)
 
 
 def _dense(path: Path, lines: Iterator[str]) -> np.ndarray:
@@ -83,24 +98,24 @@ def _matrix(path: Path, lines: Iterator[str]) -> np.ndarray:
     )
 
 
-def _with_shape(path: Path, first: str, lines: Iterator[str]) -> np.ndarray:
+def _with_shape(path: Path, first: str, lines: Iterator[str]) -> Coordinates:
     """Coordinates below a line with the order, and perhaps the number of entries, and one with the shape."""
     order, *count = as_whole_numbers(path, _numbers(path, [first])[0], "the order").tolist()
     shape = tuple(_counts(path, lines, order, "the shape"))
-    rows = list(lines)
+    rows = _numbers(path, lines)
     return _entries(path, rows, shape, count[0] if count else len(rows))
 
 
-def _sparse(path: Path, lines: Iterator[str]) -> np.ndarray:
+def _sparse(path: Path, lines: Iterator[str]) -> Coordinates:
     shape = _shape(path, lines)
     (count,) = _counts(path, lines, 1, "the number of entries")
-    return _entries(path, lines, shape, count)
+    return _entries(path, _numbers(path, lines), shape, count)
 
 
-def _entries(path: Path, lines: Iterable[str], shape: tuple[int, ...], count: int) -> np.ndarray:
-    table = _exactly(path, lines, count * (len(shape) + 1), "the entries").reshape(count, len(shape) + 1)
+def _entries(path: Path, rows: np.ndarray, shape: tuple[int, ...], count: int) -> Coordinates:
+    table = _counted(path, rows, count * (len(shape) + 1), "the entries").reshape(count, len(shape) + 1)
     indices = as_whole_numbers(path, table[:, :-1], "an index")
-    return from_coordinates(path, indices, table[:, -1], shape, int(indices.min(initial=1)))
+    return listed_entries(path, indices, table[:, -1], shape, int(indices.min(initial=1)))
 
 
 def _factored(path: Path, lines: Iterator[str]) -> np.ndarray:

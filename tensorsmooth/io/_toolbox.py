@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.checks import as_floating
-from tensorsmooth.io._dense import as_whole_numbers, from_coordinates, from_factors
+from tensorsmooth.io._coordinates import listed_entries
+from tensorsmooth.io._dense import as_whole_numbers, from_factors
 from tensorsmooth.io._stored import Stored
 from tensorsmooth.multilinear import LabelledTensor
 
@@ -24,7 +25,7 @@ def _sparse(path: Path, fields: Fields) -> Stored:
     if subscripts.size != values.size * len(shape):
         raise ValueError("its subs and vals do not match")
     indices = as_whole_numbers(path, subscripts.reshape(values.size, len(shape)), "an index")
-    return Stored(shape, lambda: from_coordinates(path, indices, values, shape, 1))
+    return Stored(shape, lambda: listed_entries(path, indices, values, shape, 1), is_dense=False)
 
 
 def _factored(path: Path, fields: Fields) -> Stored:
