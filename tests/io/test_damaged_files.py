@@ -4,6 +4,7 @@ import gzip
 import itertools
 import random
 import warnings
+from functools import partial
 
 import h5py
 import numpy as np
@@ -90,7 +91,7 @@ def mutations(whole, count):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_fuzzed_text(tmp_path, contents, name):
-    for reader in [load_tensor] if name.endswith(".tns") else [load_tensor, read_table]:
+    for reader in [load_tensor, partial(load_tensor, sparse=True) if name.endswith(".tns") else read_table]:
         outcomes = {
             is_refused(reader, tmp_path / name, content) for content in mutations(contents[name], 150)
         }
