@@ -53,7 +53,7 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
 
     if dataclasses.is_dataclass(value):
         instance: Any = value
-        state = instance.__getstate__()  # as for pickling, so that a result can finish what it has put off
+        state = instance.__getstate__()  # lets a result compute its lazy fields first, as for pickle
         names = [f.name for f in dataclasses.fields(value) if f.init and f.metadata.get("saved", True)]
         fields = {key: part(key, state[key]) for key in names}
         return {"class": _class_name(type(value)), "fields": fields}
@@ -102,7 +102,7 @@ def _class_name(cls: type) -> str:
 
 
 def _find_class(name: str) -> Any:
-    """A file can name this package's dataclasses and nothing else."""
+    """The class that a file names. Only this package's dataclasses are allowed, so no other code runs."""
     if re.fullmatch(r"tensorsmooth(\.(?!__)\w+){2,}", name):
         module, _, attribute = name.rpartition(".")
         cls = getattr(importlib.import_module(module), attribute)

@@ -52,7 +52,7 @@ def _read(path: Path, dataset: Any) -> np.ndarray:
         if values.dtype.names:
             return values["real"] + 1j * values["imag"]
         coding = {name: np.squeeze(dataset.attrs[name])[()] for name in _CODING if name in dataset.attrs}
-        if dataset.fillvalue:  # HDF5's own mark for entries that were never written; by default 0, a value
+        if dataset.fillvalue:  # marks unwritten entries; the default of 0 is treated as data
             coding.setdefault("_FillValue", dataset.fillvalue)
         if not coding:
             return values

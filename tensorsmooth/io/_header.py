@@ -1,4 +1,4 @@
-"""Telling a table's header from its title and its records. Where both readings are possible, it refuses."""
+"""Finding a table's header. A line that could be either the header or data raises an error."""
 
 import warnings
 from collections.abc import Callable
@@ -43,7 +43,7 @@ def find_header(path: Path, rows: Rows, given: int | None) -> tuple[int | None, 
     ]
     first_data = next((line for line in full if count(line)[0] and not count(line)[1]), max(rows) + 1)
     headers = [line for line in full if line < first_data and count(line)[1] > count(line)[0]]
-    if first_data > max(rows) and headers:  # numbers that no row spells plainly; reading them says why
+    if first_data > max(rows) and headers:  # no row is all numbers; the reader will name the bad cell
         return headers[0], headers[0]
     if headers:
         _refuse_rival_header(path, rows, headers, numeric)
@@ -65,7 +65,7 @@ def _columns_of(test: Callable[[str], object], body: list[list[str]], width: int
 
 
 def _refuse_rival_header(path: Path, rows: Rows, headers: list[int], numeric: list[int]) -> None:
-    """The last row of words may be units, or a record such as n.d., n.d., and not the names."""
+    """Raise an error if the last row of words could be units or a record (n.d., n.d.) instead of names."""
     line = headers[-1]
     shown, names = ", ".join(rows[line])[:60], [cell for c, cell in enumerate(rows[line]) if c in numeric]
     for above, cells in rows.items():
@@ -82,8 +82,8 @@ def _refuse_rival_header(path: Path, rows: Rows, headers: list[int], numeric: li
 def _names_are_numbers(path: Path, rows: Rows, line: int, numeric: list[int]) -> bool:
     """Whether the first row of numbers is names: pandas' 0, 1, 2, or wavelengths or years in their order.
 
-    Only an even run of whole numbers above fractions is sure. A row in order that is unlike those below in
-    another way is refused.
+    The answer is yes only for evenly spaced whole numbers above columns that hold fractions. Any other sorted
+    row that differs clearly from the rows below is ambiguous, and raises an error.
     """
     columns = [column for column in numeric if column < len(rows[line]) and rows[line][column]]
     table = np.array([[_value(cells, c) for c in columns] for at, cells in rows.items() if at >= line])
@@ -118,7 +118,7 @@ def _value(cells: list[str], column: int) -> float:
 
 
 def _title_end(rows: Rows, width: int) -> int:
-    """The last line of the words above a table that has no header, or 0."""
+    """For a table without a header, the last line of its title, or 0 if it has no title."""
     end = 0
     for line, cells in rows.items():
         # One word directly above "1,5" may equally be the header of a column with decimal commas.

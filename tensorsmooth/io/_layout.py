@@ -17,7 +17,7 @@ _DIALECT_CHARACTERS = 2000
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    decimal_comma: bool  # whether it is given, or the first lines prove it; later ones still may
+    decimal_comma: bool  # True if the user or the first lines say so; later lines may still show it
     header: list[str] | None
     skipped_lines: int  # the header and all above it
     width: int  # at least the number of cells in any of the first lines
@@ -42,7 +42,7 @@ def find_layout(path: Path, lines: list[str], options: TableOptions) -> Layout:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """Detected on the last lines given, which are clear of any title."""
+    """The separator, detected from the later lines so that a title cannot mislead."""
     filled = [line.strip(" \n") for line in lines if line.strip(",;| \t\n")]
     sample = "\n".join(line[:_DIALECT_CHARACTERS] for line in filled[len(filled) // 2 :][-_DIALECT_LINES:])
     # Spaces separate cells only where nothing else does.

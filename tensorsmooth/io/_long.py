@@ -73,10 +73,10 @@ def _value_column(sheet: Sheet, columns: list[int]) -> int:
 
 
 def _without_annotations(sheet: Sheet, modes: list[int], value_column: int, *, is_named: bool) -> list[int]:
-    """Leave out notes, identifiers and groups. Where another column may hold the values, do not guess."""
+    """The modes without notes, identifiers or groups. It is an error if one of those could be the values."""
     key = _key(sheet, modes)
     if not is_named and _cells(sheet, key) > len(sheet.frame):
-        # Whole-number values pass for a mode, but then the last column is what completes the grid.
+        # Whole-number values can look like a mode. If so, the last column is a mode that fills the grid.
         wider = _key(sheet, [*modes, value_column])
         if value_column in wider and _cells(sheet, wider) == len(sheet.frame):
             key = wider
@@ -95,7 +95,7 @@ def _cells(sheet: Sheet, columns: list[int]) -> int:
 
 
 def _key(sheet: Sheet, columns: list[int]) -> list[int]:
-    """The columns that are modes. One that the rest make needless for telling the rows apart is not."""
+    """The columns that are modes. A column is left out if the others already tell all the rows apart."""
     rows = len(sheet.frame)
     codes = pd.DataFrame({c: pd.factorize(sheet.typed[c], use_na_sentinel=False)[0] for c in columns})
     sizes = {column: int(codes[column].max()) + 1 for column in columns}
@@ -105,7 +105,8 @@ def _key(sheet: Sheet, columns: list[int]) -> list[int]:
         rest = [other for other in key if other != column]
         if rest and math.prod(sizes[other] for other in rest) >= rows and not codes.duplicated(rest).any():
             key = rest
-    # Rows scattered thinly over a grid differ by chance: rows² / (2 cells) pairs of them would collide.
+    # In a thinly filled grid, rows can all differ by chance. Columns are left out only if the grid is at
+    # least half full, or if chance would give over ten equal pairs of rows (it gives rows² / (2 cells)).
     cells = _cells(sheet, key)
     return key if 2 * rows >= cells or rows**2 > 20 * cells else candidates
 
@@ -131,14 +132,14 @@ def _positions_and_labels(sheet: Sheet, column: int) -> tuple[np.ndarray, tuple[
 
 
 def _number_label(text: str, number: float) -> str | None:
-    """The label as typed, except for what programs vary: the decimal mark, 2.0 for 2, and 2.5e+00 for 2.5."""
+    """The label as typed, except that 0,5 becomes 0.5, 2.0 becomes 2, and 2.5e+00 becomes 2.5."""
     if math.isnan(number):
         return None
     return (str(number) if re.search(r"[eE][-+]", text) else text.replace(",", ".")).removesuffix(".0")
 
 
 def _check_lone_labels(sheet: Sheet, column: int, positions: np.ndarray, labels: list[str]) -> None:
-    """A slip in one cell makes a slice of its own. Among numbers it is certain, and among words likely."""
+    """Report a word that labels only one row as a typing slip: an error among numbers, else a warning."""
     counts = np.bincount(positions)
     is_number = np.isfinite(pd.to_numeric([label.replace(",", ".") for label in labels], errors="coerce"))
     lone = np.flatnonzero((counts == 1) & ~is_number)

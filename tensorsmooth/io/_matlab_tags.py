@@ -1,4 +1,4 @@
-"""Sifting a MATLAB 5 to 7 file. Its readers trust the type codes, and crash on a wrong one."""
+"""Removing the damaged variables from a MATLAB 5 to 7 file, since a wrong type code crashes its readers."""
 
 import math
 import struct

@@ -166,7 +166,7 @@ def _parse(text: str) -> Any:
     faults = [line for line in log if re.match(r"ERROR|WARNING.*(ignored|same name)", line, re.IGNORECASE)]
     if any("|value" in line for line in faults):
         raise ValueError(f"it has entries outside {_SMALLEST_ENTRY:g} to {_INFINITY:g}: rescale or drop them")
-    # An unknown name makes highspy start over, taking it for half of a fixed-format name with a space.
+    # On an unknown name, highspy assumes fixed-format names with spaces and reads the file again.
     if not any(" " in name for name in (*model.lp_.col_names_, *model.lp_.row_names_)):
         lines = re.findall(r'Line (".*?") of .* with spaces', "\n".join(log))
         faults = [f"ERROR: the line {line} names no known row" for line in lines] + faults
@@ -189,7 +189,7 @@ def _in_highspy_dialect(text: str) -> str:
 
 
 def _objective_first(text: str) -> str:
-    """highspy knows no OBJNAME, and takes the first N row for the objective. So move the named one there."""
+    """Put the row that OBJNAME names first, since highspy always takes the first N row as the objective."""
     rows = re.search(r"(?im)^[ \t]*ROWS[ \t]*\n", text)
     named = re.search(r"(?im)^[ \t]*OBJNAME\s+(\S+).*\n", text[: rows.start()]) if rows else None
     if not rows or not named:
@@ -201,7 +201,7 @@ def _objective_first(text: str) -> str:
 
 
 def _refuse_nonlinear(file: Path, model: Any) -> None:
-    kinds = zip(model.lp_.col_names_, model.lp_.integrality_, strict=False)  # no kinds: all continuous
+    kinds = zip(model.lp_.col_names_, model.lp_.integrality_, strict=False)  # empty if all are continuous
     if discrete := [name for name, kind in kinds if kind != highspy.HighsVarType.kContinuous]:
         raise ValueError(
             f"{file} has {plural(len(discrete), 'integer or semi-continuous column')}, such as "

@@ -23,7 +23,7 @@ _OTHER_MARK: dict[str | None, str] = {".": ",", ",": "."}
 
 @dataclass(frozen=True)
 class TableOptions:
-    """None leaves a choice to the file. `read_table` describes each."""
+    """The options of `read_table`. One that is None is decided from the file."""
 
     header: int | None = None
     decimal: str | None = None
@@ -31,7 +31,7 @@ class TableOptions:
 
 
 def table_options(header: Any, decimal: Any, thousands: Any) -> TableOptions:
-    """The checked options. A point or a comma in one role leaves the other mark for the other role."""
+    """Check the options. If the point marks decimals then the comma marks thousands, and the reverse."""
     if not isinstance(header, bool | None):
         header = as_count(header, "header", minimum=0)
     if decimal is not None:
@@ -48,6 +48,6 @@ def is_meant_as_number(cell: str) -> bool:
 
 
 def ungrouped(text: str, marks: str = SPACES) -> str:
-    """The text without the marks between thousands, as in 1 065,5. They count only before three digits."""
+    """Remove the marks between thousands, as in 1 065,5. A mark is removed only before three digits."""
     grouped = rf"(?<![\w.,])[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+(?!\d)"
     return re.sub(grouped, lambda number: re.sub(r"\D", "", number[0]), text)

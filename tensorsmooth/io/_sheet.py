@@ -1,4 +1,4 @@
-"""The one reader of text tables. Samples and long-format tensors are both read through it."""
+"""Reading a text table into cells, for both tables of samples and long-format tensors."""
 
 import io
 from dataclasses import dataclass
@@ -95,7 +95,10 @@ class Sheet:
         return matrix
 
     def _refuse_doubtful_points(self, columns: list[int], matrix: np.ndarray) -> None:
-        """Outside comma-separated files, 1.951 may be 1951, unless another number shows otherwise."""
+        """Raise an error if every point could separate thousands, as in 1.951 for 1951.
+
+        Files that commas or spaces separate are taken to use decimal points.
+        """
         if self.layout.separator in ", ":
             return
         sizes = np.abs(matrix[matrix != np.round(matrix)])
@@ -131,7 +134,7 @@ class Sheet:
                 raise ValueError(
                     f"{found}, but there are numbers with a point in {self.title(other)}; {cure}"
                 )
-        # Semicolons separate fields exactly where the comma is the decimal mark.
+        # Spreadsheets write semicolons between cells when the comma is the decimal mark.
         if self.layout.separator != ";" and all(
             c.str.fullmatch(MAYBE_THOUSANDS).all() for c in commas.values()
         ):
@@ -144,7 +147,7 @@ class Sheet:
         numbers = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
-                numbers[row] = float(cell.replace("_", "?"))  # Python alone reads 1_2 as 12
+                numbers[row] = float(cell.replace("_", "?"))  # float() would read 1_2 as 12
             except ValueError:
                 if_names = f"; if this row holds names, {GIVE_HEADER}" * (row == 0 and not self.layout.header)
                 raise ValueError(
@@ -162,7 +165,7 @@ def read_sheet(path: Path, options: TableOptions) -> Sheet:
         raise ValueError(
             f"{path} is not UTF-8 text; save it as 'CSV UTF-8', or correct its suffix"
         ) from error
-    if "\0" in text:  # pandas would end a cell there without a word
+    if "\0" in text:  # pandas would silently cut the cell short there
         raise ValueError(f"{path} holds zero bytes, so it is damaged or is not UTF-8 text; save it again")
     layout = find_layout(
         path, [line + "\n" for line in text.split("\n", _LAYOUT_LINES)[:_LAYOUT_LINES]], options
@@ -183,7 +186,7 @@ def read_sheet(path: Path, options: TableOptions) -> Sheet:
 
 
 def _refuse_swallowed_rows(sheet: Sheet) -> None:
-    """A stray quote makes one cell of all up to the next quote. A true note holds no whole row."""
+    """Raise an error if a quoted cell seems to hold whole rows, which is what an unclosed quote causes."""
     separator, last = sheet.layout.separator, sheet.content_columns()[-1]
     for column in sheet.frame.select_dtypes(exclude="number"):
         cells = sheet.text(column)

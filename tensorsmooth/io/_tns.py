@@ -24,7 +24,7 @@ def read_tns(path: Path) -> np.ndarray | Coordinates:
         lines = (line for line in file if line.partition("#")[0].strip())
         with parsing(path, _KIND):
             first = next(lines, "").strip()
-        if re.fullmatch(r"\d+(\s+\d+)?", first):  # too short for an entry of a matrix or a tensor
+        if re.fullmatch(r"\d+(\s+\d+)?", first):  # an entry has at least three numbers, so this is a header
             return _with_shape(path, first, lines)
         if not first[:1].isalpha():
             return _frostt(path, _numbers(path, chain([first], lines)))
@@ -45,7 +45,7 @@ def read_tns(path: Path) -> np.ndarray | Coordinates:
 def _numbers(path: Path, lines: Iterable[str]) -> np.ndarray:
     latest = ""
     with parsing(path, _KIND), warnings.catch_warnings(), suppress(ValueError):
-        warnings.filterwarnings("ignore", "loadtxt: input contained no data")  # callers count what they get
+        warnings.filterwarnings("ignore", "loadtxt: input contained no data")  # the callers check the count
         return np.loadtxt(((latest := line) for line in lines), ndmin=2)
     # NumPy's own message counts rows without the header and comments, so the line is quoted instead.
     raise ValueError(
@@ -90,7 +90,7 @@ def _dense(path: Path, lines: Iterator[str]) -> np.ndarray:
 
 
 def _matrix(path: Path, lines: Iterator[str]) -> np.ndarray:
-    """Laid out as a matrix, or else by columns, as MATLAB writes it."""
+    """Read a matrix with one row on each line, or else column by column, as MATLAB writes it."""
     shape, rows = _shape(path, lines), list(lines)
     is_laid_out = len(rows) == shape[0]
     return _exactly(path, rows, math.prod(shape), "the entries").reshape(
@@ -99,7 +99,7 @@ def _matrix(path: Path, lines: Iterator[str]) -> np.ndarray:
 
 
 def _with_shape(path: Path, first: str, lines: Iterator[str]) -> Coordinates:
-    """Coordinates below a line with the order, and perhaps the number of entries, and one with the shape."""
+    """Read coordinates below two header lines: the order with an optional count of entries, and the shape."""
     order, *count = as_whole_numbers(path, _numbers(path, [first])[0], "the order").tolist()
     shape = tuple(_counts(path, lines, order, "the shape"))
     rows = _numbers(path, lines)

@@ -1,4 +1,4 @@
-"""A bound against its measurements."""
+"""A chart that compares a theorem's bound with measurements."""
 
 import itertools
 from collections.abc import Mapping

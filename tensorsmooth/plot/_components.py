@@ -26,7 +26,7 @@ def components(
     part: str = "real",
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The unit vectors of one mode, with their error bars. More than ten become a heat map.
+    """The loadings of one mode, with their error bars. More than ten components are drawn as a heat map.
 
     The bars are ``result.loading_errors``, and they stop at zero in a non-negative mode. A swamped or
     unsupported component is dashed or hollow, and has no bars.
@@ -93,7 +93,7 @@ def weights(result: Any, *, select: Sequence[int] | None = None, ax: "Axes | Non
 def component_errors(
     result: Decomposition, *, select: Sequence[int] | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Each component's estimated error, and where it is smaller, that which white noise alone would cause.
+    """Each component's estimated error. If white noise alone would cause much less, that is marked too.
 
     Examples
     --------
@@ -199,7 +199,7 @@ def _heat_map(ax: "Axes", shown: Shown, values: np.ndarray, quantity: str) -> No
 
 
 def _points(ax: "Axes", shown: Shown, values: np.ndarray, *, hollow: np.ndarray) -> None:
-    """One point per component, in its colour where it has one."""
+    """One point per component. Up to ten get the colours of their curves, and more all get the same one."""
     is_few = len(values) <= len(PALETTE)
     colours = list(PALETTE[: len(values)]) if is_few else [COLOURS[0]] * len(values)
     faces = ["white" if is_hollow else colour for is_hollow, colour in zip(hollow, colours, strict=True)]

@@ -122,7 +122,7 @@ def _column_numbers(columns: Any, names: list[str]) -> list[int]:
 def _widest_plane(weights: np.ndarray, centred: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     variances = weights @ (covariances if covariances.ndim == 2 else np.diagonal(covariances, 0, 1, 2))
     scales = np.sqrt(np.where(variances > 0, variances, 1))
-    # Two faint rows fix the plane where the means lie on a line.
+    # Two tiny extra rows keep the plane well defined when the means lie on a line.
     spread = np.vstack([np.sqrt(weights)[:, None] * centred / scales, 1e-6 * np.eye(2, len(scales))])
     return (np.linalg.svd(spread, full_matrices=False).Vh[:2] / scales).T
 

@@ -44,6 +44,6 @@ def count_axis(axis: Any, name: str) -> None:
 
 
 def shortened(text: object, width: int = 20) -> str:
-    """A user's name on one line, with both its ends, and short enough to leave room for the data."""
+    """A user's label on one line. If it is longer than `width`, its middle is cut out."""
     line = "".join(character if character.isprintable() else " " for character in str(text))
     return line if len(line) <= width else f"{line[: width // 2]}…{line[1 - width // 2 :]}"

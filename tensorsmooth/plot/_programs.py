@@ -79,7 +79,7 @@ def _plane_of(path: np.ndarray) -> np.ndarray:
 
 
 def _wedge(normals: np.ndarray, radius: float) -> Any:
-    """The directions at more than a right angle from all normals: they lie in their widest gap."""
+    """The wedge of directions at over 90° from every normal, which lies in the widest gap between them."""
     from matplotlib.patches import Wedge
 
     angles = np.sort(np.degrees(np.arctan2(normals[:, 1], normals[:, 0])))

@@ -91,7 +91,7 @@ def rank_scan(scan: RankScan, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def rank_evidence(scan: RankScan, *, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
-    """One figure of a scan: explained variance, held-out error, split-half agreement and core consistency.
+    """Four panels for a scan: explained variance, held-out error, split-half agreement, core consistency.
 
     Parameters
     ----------

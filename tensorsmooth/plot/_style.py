@@ -50,7 +50,7 @@ def legend_below(ax: "Axes", handles: list, labels: list[str], *, columns: int =
 
 
 def plain_log_axis(axis: Any) -> None:
-    """Under two decades, label 1, 2 and 5 times each power of ten, as plain numbers."""
+    """On a logarithmic axis that spans less than a factor of 100, write plain ticks such as 1, 2, 5, 10."""
     from matplotlib.ticker import LogLocator
 
     low, high = axis.get_view_interval()
