@@ -157,13 +157,13 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         self.lower_bounds_, self.lower_bound_ = outcome.history, outcome.history[-1]
         self.converged_, self.n_iter_ = outcome.problem is None, len(outcome.history) if self.refine else 0
         self.start_, self.n_repairs_ = outcome.start, outcome.repairs
-        if outcome.problem:
-            warnings.warn(outcome.problem, ConvergenceWarning, stacklevel=2)
+        if outcome.problem:  # level 2 is the decorator of this method, and level 3 is the caller
+            warnings.warn(outcome.problem, ConvergenceWarning, stacklevel=3)
         if settings.components is None and self.n_components_ == settings.most_components:
             message = (
                 f"BIC still falls at max_components = {self.n_components_}; raise it, or change the model"
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:

@@ -300,3 +300,9 @@ def test_no_component_is_left_empty_on_a_lattice(covariance_type, components, se
     fit = MomentGaussianMixture(components, **options).fit(rows)
     assert fit.weights_.min() > 1 / len(rows)
     assert fit.score(rows) > MomentGaussianMixture(2, **options).fit(rows).score(rows)
+
+
+def test_a_warning_points_at_the_line_that_called_fit():
+    with pytest.warns(ConvergenceWarning) as caught:
+        MomentGaussianMixture(3, max_iter=1).fit(X)
+    assert [warning.filename for warning in caught] == [__file__]
