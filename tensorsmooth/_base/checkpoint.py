@@ -8,7 +8,7 @@ import functools
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,9 +64,21 @@ def _identity(value: Any) -> Any:
 
 
 class Checkpoint:
-    """The file of one sweep. Opening creates it, or checks that it has these settings and this seed."""
+    """The file of one sweep. Opening creates it, or checks that it has these settings and this seed.
 
-    def __init__(self, path: PathLike, settings: Mapping[str, Any], seed: int, *, adopt_seed: bool) -> None:
+    With `adopt_seed`, the file's seed replaces the given one. The settings named in `drawn` came from the
+    same `rng` as the seed, so they are not compared; ``self.drawn`` holds the file's values for them.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        settings: Mapping[str, Any],
+        seed: int,
+        *,
+        adopt_seed: bool,
+        drawn: Collection[str] = (),
+    ) -> None:
         self.path = Path(path).absolute()
         if not self.path.parent.is_dir():
             raise ValueError(f"checkpoint is {path}, but its folder does not exist; create it first")
@@ -76,7 +88,10 @@ class Checkpoint:
                 _create(database, wanted, seed)
             self._require_format(database)
             text, self.seed = database.execute("SELECT settings, seed FROM sweep").fetchone()
-        self._require_same(json.loads(text), wanted)
+        saved = json.loads(text)
+        adopted = {name: saved[name] for name in drawn if name in saved}
+        self._require_same(saved, wanted | adopted)
+        self.drawn = {name: json.loads(value) for name, value in adopted.items()}
         if not adopt_seed and self.seed != seed:
             raise self._refusal("was made with another rng", "pass the same rng or None")
 

@@ -8,7 +8,9 @@ import concurrent.futures
 import functools
 import hashlib
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -75,6 +77,7 @@ def run_cells(
     cells: Sequence[Cell],
     *,
     settings: Mapping[str, Any] | None = None,
+    drawn: Collection[str] = (),
     rng: Seed = None,
     executor: Workers = None,
     checkpoint: PathLike | None = None,
@@ -92,6 +95,7 @@ def run_cells(
 
     With a `checkpoint` file, each cell is saved as it finishes and is never run again. A file from
     another experiment, other `settings` or another seed is refused; ``rng=None`` adopts its seed.
+    `drawn` names any settings that the caller drew from `rng`, which the file then supplies with the seed.
     """
     settings = dict(settings or {})
     keys = _distinct_keys(cells)
@@ -100,8 +104,9 @@ def run_cells(
     outcomes: dict[str, Any] = {}
     store = None
     if checkpoint is not None:
-        store = Checkpoint(checkpoint, {"experiment": experiment, **settings}, seed, adopt_seed=rng is None)
-        seed, outcomes = store.seed, store.load()
+        identity = {"experiment": experiment, **settings}
+        store = Checkpoint(checkpoint, identity, seed, adopt_seed=rng is None, drawn=drawn)
+        seed, settings, outcomes = store.seed, settings | store.drawn, store.load()
     pending = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in outcomes}
     pending_keys = list(pending)
     tasks = [
@@ -119,7 +124,10 @@ def run_cells(
                 on_outcome(outcomes[key])
             advance()
 
-        run_tasks(tasks, record, executor=workers)
+        # Experiments that silence warnings in overlapping threads restore each other's filters, and would
+        # leave the caller's warnings silenced for good. They get a copy of the filters to work on.
+        with nullcontext() if workers is None else warnings.catch_warnings():
+            run_tasks(tasks, record, executor=workers)
     return [outcomes[key] for key in keys]
 
 

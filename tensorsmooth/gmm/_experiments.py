@@ -152,8 +152,7 @@ def error_sweep(
     axes = {"dimension": dimension, "n_components": n_components, "n_samples": n_samples, "order": order}
     rows = [_checked(base, **row) for row in grid(**axes, separation=separation, rho=rho)]
     trials, confidence = as_count(trials, "trials"), as_probability(confidence, "confidence")
-    # A checkpoint adopts its own seed where none is given, so the means' seed may not be a fresh one.
-    means_seed = 0 if rng is None and checkpoint is not None else int(generator(rng).integers(2**63))
+    means_seed = int(generator(rng).integers(2**63))
     settings = {"base": base, "known_variance": known_variance, "refine": refine, "means_seed": means_seed}
     named = as_methods(["estimator" if refine else "moments"] if methods is None else methods)
     if methods is not None:  # left out by default, as in the checkpoints of format version 1
@@ -162,7 +161,9 @@ def error_sweep(
         settings["methods"] = list(named.values())
     cells = [{**row, "trial": trial} for row in rows for trial in range(trials)]
     options = {"rng": rng, "executor": executor, "checkpoint": checkpoint, "progress": progress}
-    outcomes = run_cells(_trial, cells, settings=settings, description="mixtures", **options)
+    outcomes = run_cells(
+        _trial, cells, settings=settings, drawn=["means_seed"], description="mixtures", **options
+    )
     by_method = np.reshape(outcomes, (len(rows), trials, len(named), 2)).transpose(0, 2, 3, 1)
     return pd.DataFrame(
         row | _summary(errors, flags, confidence) | {"method": name}

@@ -4,6 +4,8 @@ import os
 import signal
 import sqlite3
 import sys
+import threading
+import warnings
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -161,3 +163,24 @@ def test_what_cannot_be_saved_is_refused(tmp_path):
         run_cells(lambda size, rng: 0, CELLS, checkpoint=tmp_path / "saved")
     with pytest.raises(TypeError, match="cannot record the set"):
         run_cells(lambda size, rng: {size}, CELLS)
+
+
+def test_cells_that_silence_warnings_in_threads_leave_the_callers_filters_alone():
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+
+    def overlapping(*, turn, rng):
+        if turn == 0:
+            with warnings.catch_warnings(action="ignore"):
+                first_in.set()
+                assert second_in.wait(10)
+            first_out.set()
+        else:
+            assert first_in.wait(10)
+            with warnings.catch_warnings(action="ignore"):
+                second_in.set()
+                assert first_out.wait(10)
+
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        run_cells(overlapping, grid(turn=[0, 1]), executor=pool)
+    assert warnings.filters == before

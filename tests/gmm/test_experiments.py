@@ -79,3 +79,12 @@ def test_a_users_estimators_are_measured_and_checkpointed(tmp_path):
 def test_bad_methods_are_refused(methods):
     with pytest.raises(ValueError, match="methods"):
         gmm.error_sweep(3, 2, methods=methods)
+
+
+def test_a_sweep_without_a_seed_continues_that_of_its_checkpoint(tmp_path):
+    options = {"n_samples": 500, "checkpoint": tmp_path / "sweep"}
+    gmm.error_sweep(3, 2, trials=2, rng=5, **options)
+    resumed = gmm.error_sweep(3, 2, trials=5, **options)
+    pd.testing.assert_frame_equal(resumed, gmm.error_sweep(3, 2, n_samples=500, trials=5, rng=5))
+    with pytest.raises(ValueError, match="another rng"):
+        gmm.error_sweep(3, 2, trials=2, rng=6, **options)
