@@ -55,7 +55,8 @@ def quantile_interval(samples: Any, level: float, *, confidence: float = 0.95) -
     draws = np.asarray(samples, dtype=float).ravel()
     if draws.size == 0 or np.isnan(draws).any():
         raise ValueError("samples is empty or holds NaN; give at least one number, and only numbers")
-    low, high = quantile_test(draws, p=level).confidence_interval(confidence)
+    # SciPy widens the lower end where its tail meets the level exactly. A slightly lower level avoids that.
+    low, high = quantile_test(draws, p=level).confidence_interval(confidence * (1 - 1e-14))
     low, high = -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
     # A run that was stopped before it finished counts as infinite, and infinity cannot be interpolated.
     value = np.quantile(draws, level, method="linear" if np.isfinite(draws).all() else "inverted_cdf")

@@ -27,6 +27,7 @@ def test_too_few_or_censored_samples_give_open_ends():
     few = quantile_interval([1, 2, 3], 0.5)
     assert (few.low, few.value, few.high) == (-math.inf, 2, math.inf)
     assert quantile_interval([1, math.inf, math.inf], 0.9).value == math.inf
+    assert quantile_interval([1, 2, 3], 0.5, confidence=0.75).low == 1  # three samples are just enough
     assert quantile_interval([math.inf] * 20, 0.5).low == math.inf
 
 
