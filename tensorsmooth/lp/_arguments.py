@@ -11,8 +11,8 @@ from scipy import sparse
 from tensorsmooth._base.checks import as_count, as_host_real, as_nonnegative, require_finite
 from tensorsmooth.lp._inputs import as_vector
 from tensorsmooth.lp._program import DUAL_TOLERANCE, PRIMAL_TOLERANCE, Program
+from tensorsmooth.lp._protocol import Budget
 from tensorsmooth.lp._rounded_zeros import without_rounded_zeros
-from tensorsmooth.lp._tableau import Budget
 
 _INFINITE_BOUND = 1e20  # as in SciPy and in MPS files
 _TOLERANCES = {"primal_feasibility_tolerance": PRIMAL_TOLERANCE, "dual_feasibility_tolerance": DUAL_TOLERANCE}

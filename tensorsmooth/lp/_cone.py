@@ -8,8 +8,8 @@ import numpy as np
 
 from tensorsmooth._base.results import Result, format_summary
 from tensorsmooth.lp._corrective import EPSILON, fully_corrective_perceptron, least_squares_perceptron
-from tensorsmooth.lp._inputs import as_rows, row_norms
-from tensorsmooth.lp._program import balanced_units
+from tensorsmooth.lp._inputs import as_rows
+from tensorsmooth.lp._scaling import balanced_units, row_norms
 
 _CANCELLED = 1e-12  # a certificate's sums must be this small beside their terms
 

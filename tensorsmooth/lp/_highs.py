@@ -8,16 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from tensorsmooth.lp._program import Program
-from tensorsmooth.lp._simplex import INFEASIBLE, LIMIT_REACHED, NO_PROOF, OPTIMAL, UNBOUNDED, Outcome
-from tensorsmooth.lp._tableau import Budget
+from tensorsmooth.lp._protocol import INFEASIBLE, LIMIT_REACHED, NO_PROOF, OPTIMAL, UNBOUNDED, Budget, Outcome
 
 _Status = highspy.HighsModelStatus
 _LIMITS = (_Status.kTimeLimit, _Status.kIterationLimit)
-_NOISE = (
-    0.0,
-    1e-14,
-    1e-11,
-)  # entries this small beside a vector's largest may stand for zero
+_NOISE = (0.0, 1e-14, 1e-11)
 _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "presolve": "off"}
 _MANY_ROWS = 500  # the simplex method's steps grow in number with the rows, and interior points' hardly do
 
@@ -30,9 +25,14 @@ def highs(program: Program, budget: Budget, solver: str | None = None) -> Outcom
     outcome = _Run(program, A, np.ones_like(program.units), budget, {"solver": solver}).outcome()
     if outcome.status != NO_PROOF:
         return outcome
-    units = np.exp2(np.round(np.log2(program.units)))  # powers of two scale without rounding
+    units = _nearest_power_of_two(program.units)
     A = (A * units[: program.n] / units[program.n :, None]).tocsc()
     return _Run(program, A, units, budget, _TIGHT).outcome()
+
+
+def _nearest_power_of_two(values: Any) -> Any:
+    """Scaling by a power of two causes no rounding error."""
+    return np.exp2(np.round(np.log2(values)))
 
 
 class _Run:
@@ -44,7 +44,7 @@ class _Run:
         self.program, self.A, self.units, self.budget = program, A, units, budget
         self.column_units, self.row_units = np.split(units, [program.n])
         costs, self.sides = program.c * self.column_units, (program.lower / units, program.upper / units)
-        self.cost_unit = np.exp2(np.round(np.log2(np.abs(costs).max() or 1.0)))
+        self.cost_unit = _nearest_power_of_two(np.abs(costs).max() or 1.0)
         self.costs = costs / self.cost_unit
         self.solver: Any = highspy.Highs()
         for name, value in ({"output_flag": False, "small_matrix_value": 1e-12} | options).items():

@@ -30,18 +30,3 @@ def as_inequalities(c: Any, A: Any, b: Any) -> tuple[np.ndarray, np.ndarray, np.
     """The data of max c·x with A x <= b."""
     A = as_rows(A, "A")
     return as_vector(c, "c", A.shape[1], "column of A"), A, as_vector(b, "b", len(A), "row of A")
-
-
-def row_norms(rows: np.ndarray) -> np.ndarray:
-    """The length of each row, right even where the squares overflow or underflow."""
-    with np.errstate(over="ignore", under="ignore"):
-        norms = np.sqrt(np.vecdot(rows, rows))
-    extreme = np.flatnonzero((norms < 1e-140) | (norms > 1e140))
-    norms[extreme] = np.hypot.reduce(rows[extreme], axis=1, initial=0.0)
-    return norms
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Each row scaled to length 1; zero rows stay zero."""
-    norms = row_norms(rows)
-    return rows / np.where(norms > 0, norms, 1.0)[:, None]

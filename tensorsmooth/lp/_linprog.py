@@ -7,7 +7,7 @@ import numpy as np
 from tensorsmooth._base.results import plural
 from tensorsmooth.lp import _arguments, _solvers
 from tensorsmooth.lp._program import Program
-from tensorsmooth.lp._simplex import INFEASIBLE, OPTIMAL, UNBOUNDED, Outcome
+from tensorsmooth.lp._protocol import INFEASIBLE, OPTIMAL, UNBOUNDED, Outcome
 from tensorsmooth.lp._solution import Farkas, LinprogResult, Ray, Sensitivity
 
 _MESSAGES = (

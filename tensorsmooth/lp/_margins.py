@@ -7,7 +7,8 @@ import numpy as np
 
 from tensorsmooth._base.checks import as_count, as_nonnegative
 from tensorsmooth.lp._corrective import fully_corrective_perceptron, least_squares_perceptron
-from tensorsmooth.lp._inputs import as_rows, unit_rows
+from tensorsmooth.lp._inputs import as_rows
+from tensorsmooth.lp._scaling import unit_rows
 
 
 def wiggle_room(rows: Any) -> float:

@@ -8,7 +8,8 @@ import numpy as np
 from tensorsmooth._base.checks import as_nonnegative, require_choice
 from tensorsmooth._base.random import Seed, generator, solver_generator
 from tensorsmooth._base.results import Result, format_summary
-from tensorsmooth.lp._inputs import as_inequalities, as_number, as_rows, as_vector, row_norms, unit_rows
+from tensorsmooth.lp._inputs import as_inequalities, as_number, as_rows, as_vector
+from tensorsmooth.lp._scaling import row_norms, unit_rows
 
 _SHIFT_TRIALS = 16
 

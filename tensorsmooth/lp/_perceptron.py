@@ -9,7 +9,8 @@ import numpy as np
 from tensorsmooth._base.checks import as_count, require_choice
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import Result, format_summary
-from tensorsmooth.lp._inputs import as_rows, as_vector, unit_rows
+from tensorsmooth.lp._inputs import as_rows, as_vector
+from tensorsmooth.lp._scaling import unit_rows
 
 STEPS = (1.0, 0.75, 0.5)
 _CANCELLED = 1e-9  # a difference this small beside its terms counts as zero

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from tensorsmooth.lp._scaling import balanced_units
+
 PRIMAL_TOLERANCE = 1e-9
 DUAL_TOLERANCE = 1e-11
 GIVE = 0.25  # the share of its allowance that a bound gives up to end a contradiction made by rounding
 _ROUNDING = 1e-12  # of a sum, relative to the sizes of its terms
 _LAST_BITS = 2e-15
-_BALANCING_SWEEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,11 @@ class Program:
         )
         return Point(values, np.maximum(self.lower - values, values - self.upper), allowance)
 
+    def reduced_costs(self, y: np.ndarray) -> np.ndarray:
+        """c - Aᵀy: what is left of each variable's cost, given the row multipliers `y`."""
+        rows = np.flatnonzero(y)
+        return self.c - y[rows] @ self.A[rows]
+
     def cost_allowance(self, y: np.ndarray) -> np.ndarray:
         """How far each variable's reduced cost may have the wrong sign."""
         rows = np.flatnonzero(y)
@@ -104,8 +110,7 @@ class Program:
         most = np.where(point.values - self.lower <= point.allowance, np.inf, 0.0)
         least = np.where(self.upper - point.values <= point.allowance, -np.inf, 0.0)
         y = np.clip(y, least[self.n :], most[self.n :])
-        rows = np.flatnonzero(y)
-        reduced = self.c - y[rows] @ self.A[rows]
+        reduced = self.reduced_costs(y)
         usable = np.clip(reduced, least[: self.n], most[: self.n])
         holds = (np.abs(reduced - usable) <= self.cost_allowance(y)).all() and np.isfinite(reduced).all()
         return np.concatenate([usable, y]) if holds else None
@@ -130,33 +135,3 @@ class Program:
         is_open = np.abs(rates - np.clip(rates, least, most)) <= _ROUNDING * self.term_sizes(ray)
         falls = self.c @ ray < -_ROUNDING * (np.abs(self.c) @ np.abs(ray))
         return ray if point.feasible and falls and is_open.all() else None
-
-
-def balanced_units(sizes: Any) -> np.ndarray:
-    """Units for the variables, at most 1, in which the non-zero entries are alike; then each row's 1-norm.
-
-    Sinkhorn's iteration brings the mean non-zero entry of every row and column to 1. Its limit does not
-    depend on the units in which the program came.
-    """
-
-    def row_units(columns: np.ndarray) -> np.ndarray:
-        norms = sizes @ columns
-        return np.where(norms > 0, norms, 1.0)
-
-    columns = np.ones(sizes.shape[1])
-    rows = row_units(columns)
-    shares = (1 / rows) @ sizes
-    has_zeros = sparse.issparse(sizes) or sizes.min(initial=1.0) == 0
-    if has_zeros or shares.max() > 4 * shares.min():  # else it is balanced already
-        is_entry, transposed = sizes > 0, sizes.T
-        per_row, per_column = is_entry.sum(axis=1), is_entry.sum(axis=0)
-        for _ in range(_BALANCING_SWEEPS):
-            means = columns * (transposed @ (per_row / rows)) / np.maximum(per_column, 1)
-            means[means == 0] = 1.0
-            columns = np.clip(columns / means, 1e-100, 1e100)
-            rows = row_units(columns)
-            if means.max() < 1.2 * means.min():
-                break
-        columns /= columns.max()
-        rows = row_units(columns)
-    return np.concatenate([columns, rows])

@@ -5,8 +5,6 @@ adds the most violated rows to those it watches, and solves that small program o
 is read a few times in all, not once per pivot, and each round corrects the rounding errors of the one before.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tensorsmooth._base.memory import require_memory
@@ -14,22 +12,12 @@ from tensorsmooth._base.random import solver_generator
 from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.lp._basis import Basis
 from tensorsmooth.lp._program import GIVE, Point, Program
-from tensorsmooth.lp._tableau import Budget, Move, Tableau
-
-OPTIMAL, LIMIT_REACHED, INFEASIBLE, UNBOUNDED, NO_PROOF = range(5)
+from tensorsmooth.lp._protocol import INFEASIBLE, LIMIT_REACHED, NO_PROOF, OPTIMAL, UNBOUNDED, Budget, Outcome
+from tensorsmooth.lp._tableau import Move, Tableau
 
 _FAR_BOUND = 1e6  # a variable starts at zero, not at a bound this large
 _MAX_REPAIRS = 30  # rounds that bring in no new row
 _STRICT_REPAIRS = 4  # after these, bounds give way by a share of their allowance
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """`proof` is the n + m multipliers if optimal or infeasible, and the ray if unbounded."""
-
-    status: int
-    x: np.ndarray | None = None
-    proof: np.ndarray | None = None
 
 
 @one_blas_thread()

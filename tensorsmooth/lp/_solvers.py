@@ -7,8 +7,8 @@ from scipy import sparse
 
 from tensorsmooth._base.checks import require_choice
 from tensorsmooth.lp._program import Program
-from tensorsmooth.lp._simplex import NO_PROOF, Outcome, simplex
-from tensorsmooth.lp._tableau import Budget
+from tensorsmooth.lp._protocol import NO_PROOF, Budget, Outcome
+from tensorsmooth.lp._simplex import simplex
 
 _HIGHS_SOLVERS = {"highs-ds": "simplex", "highs-ipm": "ipm", "interior-point": "ipm"}
 _OWN = ("simplex", "revised simplex")

@@ -3,15 +3,14 @@
 This is the fast and fallible layer: it only proposes a basis, which `_simplex` then solves and checks.
 """
 
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dger
 
 from tensorsmooth.lp._basis import Basis
+from tensorsmooth.lp._protocol import Budget
 
 _LIFT = 1e-7  # ties are broken by lifting the zeros of a ratio test to random numbers of this relative size
 _LEAST_PIVOT = 1e-9
@@ -20,19 +19,6 @@ _FAR = 1e6  # in units of the worst violation: a bound beyond this is not jumped
 _REFRESH_PIVOTS = 200
 _RISKY_PIVOT = 1e-6  # after a pivot this small the table is computed afresh
 _MAX_RISKS = 50
-
-
-@dataclass
-class Budget:
-    """The pivots made so far, and their limits."""
-
-    max_pivots: float = np.inf
-    deadline: float = np.inf
-    pivots: int = 0
-
-    @property
-    def spent(self) -> bool:
-        return self.pivots >= self.max_pivots or time.perf_counter() >= self.deadline
 
 
 class Move(NamedTuple):
@@ -82,9 +68,9 @@ class Tableau:
 
     def sharpen(self, values: np.ndarray, y: np.ndarray) -> None:
         """Take the values and multipliers that were checked, which are more accurate than the table's."""
-        program, rows = self.program, np.flatnonzero(y)
+        program = self.program
         self._values = (values / program.units)[self.watched]
-        multipliers = np.concatenate([program.c - y[rows] @ program.A[rows], y])
+        multipliers = np.concatenate([program.reduced_costs(y), y])
         self._costs[:] = (multipliers * program.units)[self.held]
 
     def targets(self) -> np.ndarray:
@@ -160,10 +146,8 @@ class Tableau:
         The variables' reduced costs count as zero within `allowance`. Returns a move of a held value that
         lowers the objective without end, or None.
         """
-        tolerance, sides = (
-            np.full(len(self._lower), self._cost_noise * np.abs(self._costs).max()),
-            self._sides,
-        )
+        sides = self._sides
+        tolerance = np.full(len(self._lower), self._cost_noise * np.abs(self._costs).max())
         tolerance[: len(allowance)] += allowance * self.program.units[: len(allowance)]
         sides[self._loose] = -np.copysign(1.0, self._costs[self._loose])
         worst = (-self._costs * sides - tolerance[self.held]).max()

@@ -8,7 +8,7 @@ from scipy.linalg import helmert
 from scipy.optimize import linprog, nnls
 
 from tensorsmooth import lp
-from tensorsmooth.lp._inputs import unit_rows
+from tensorsmooth.lp._scaling import unit_rows
 from tensorsmooth.theorems._families._common import Rng
 
 
@@ -32,10 +32,8 @@ class Program(NamedTuple):
 
 def random_program(constraints: int, dimension: int, rng: Rng) -> Program:
     """In normal form. With few constraints it is often unbounded, and with many, infeasible."""
-    rows, signs = (
-        unit_rows(rng.standard_normal((constraints, dimension))),
-        rng.choice([1.0, 1.0, -1.0], constraints),
-    )
+    rows = unit_rows(rng.standard_normal((constraints, dimension)))
+    signs = rng.choice([1.0, 1.0, -1.0], constraints)
     return Program(rng.standard_normal(dimension), rows, signs, rng.standard_normal())
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tensorsmooth import lp
-from tensorsmooth.lp._inputs import unit_rows
+from tensorsmooth.lp._scaling import unit_rows
 from tensorsmooth.theorems._chart import Curve, chart
 from tensorsmooth.theorems._check import at_least, at_most, control, equal, printed
 from tensorsmooth.theorems._claim import Findings, claim
@@ -64,10 +64,8 @@ def perceptron_smoothed(
         wrong += [
             run.x is not None and not draw.is_solved_by(run.x) for draw, run in zip(draws, runs, strict=True)
         ]
-    updates, inverse_rooms = (
-        Curve("updates", sigmas, map(median, counts)),
-        Curve("1/ν²", sigmas, map(median, rooms)),
-    )
+    updates = Curve("updates", sigmas, map(median, counts))
+    inverse_rooms = Curve("1/ν²", sigmas, map(median, rooms))
     yield at_most("P[over the budget], given a feasible cone", probability(np.isinf(counts)), _DELTA)
     yield never("returned points that do not solve their program", wrong)
     yield at_least("exponent of the median count in σ", exponent(updates), -2)
@@ -218,10 +216,8 @@ def relative_perturbation(
         ]
         return Curve(label, dimensions, map(median, draws), role=role)
 
-    relative, additive = (
-        rooms("relative", "relative noise", "measured"),
-        rooms("gaussian", "additive noise", "control"),
-    )
+    relative = rooms("relative", "relative noise", "measured")
+    additive = rooms("gaussian", "additive noise", "control")
     bound = Curve("2⁻ⁿ", dimensions, [0.5**n for n in dimensions], role="bound")
     in_size = Curve("", [2.0**n for n in dimensions], relative.y)
     yield at_most("median ν over 2⁻ⁿ", largest_ratio(relative, bound), 1)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tensorsmooth import lp
-from tensorsmooth.lp._inputs import unit_rows
+from tensorsmooth.lp._scaling import unit_rows
 from tensorsmooth.theorems._chart import Curve, chart
 from tensorsmooth.theorems._check import at_least, at_most, control, equal, printed
 from tensorsmooth.theorems._claim import Findings, claim
@@ -76,10 +76,8 @@ def _rarely_thin(
     starved = np.array([margin(sigma / 1e4) for _ in range(_CONTROL_TRIALS)]) / sigma
     xs = np.geomspace(0.01 / weight, 1 / math.e, 6)
     bound = Curve("the bound, with C = 1", xs, weight * xs * np.log(1 / xs), role="bound")
-    measured, faint = (
-        _small("pinched simplex", margins / unit, xs),
-        _small("noise of σ/10⁴", starved / unit, xs, "control"),
-    )
+    measured = _small("pinched simplex", margins / unit, xs)
+    faint = _small("noise of σ/10⁴", starved / unit, xs, "control")
     yield at_most("probability over the bound, with C = 1", largest_ratio(measured, bound), 1)
     # The law is linear only below the typical margin, which a separate sample locates.
     typical = np.median([value for _ in range(_CONTROL_TRIALS) if (value := margin(sigma) / sigma) > 0])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth import lp
-from tensorsmooth.lp._inputs import unit_rows
+from tensorsmooth.lp._scaling import unit_rows
 from tensorsmooth.theorems._chart import Curve, chart
 from tensorsmooth.theorems._check import at_least, at_most, control, equal
 from tensorsmooth.theorems._claim import Findings, claim
@@ -122,10 +122,8 @@ def block_novikoff(
     any_steps, full_steps = [], []
     for pick in ("most", "first", "random") * trials:
         units = thin_cone(rows, dimension, rng)
-        nu, options = (
-            hull_distance(units),
-            {"pick": pick, "start": rng.standard_normal(dimension + 1), "rng": rng},
-        )
+        nu = hull_distance(units)
+        options = {"pick": pick, "start": rng.standard_normal(dimension + 1), "rng": rng}
         any_steps.append(_updates(units, nu, from_program=True, **options) / lp.block_novikoff_bound(nu))
         full_steps.append(_updates(units, nu, **options) * nu**2 / (1 + 2 * nu))
     yield at_most("random cones: updates over 4(1 + ν)/ν²", max(any_steps), 1)

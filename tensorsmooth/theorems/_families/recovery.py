@@ -10,6 +10,7 @@ from tensorsmooth.theorems._chart import Curve, chart
 from tensorsmooth.theorems._check import control, equal, printed
 from tensorsmooth.theorems._claim import Findings, claim
 from tensorsmooth.theorems._families._common import Counts, Rng, almost_surely, vanishes
+from tensorsmooth.theorems._families._products import most_terms
 from tensorsmooth.theorems._recovery import is_recovered, recoveries
 
 _CONTROL_TRIALS = 10
@@ -68,7 +69,7 @@ def flatten_shape(rng: Rng, dimension: int = 3, rank: int = 5) -> Findings:
     least={"dimension": 3},
 )
 def symmetric_rank_cap(rng: Rng, dimension: int = 6, trials: int = 500) -> Findings:
-    d, cap, promised = dimension, math.comb(dimension + 1, 2), 99 * dimension**2 // 100
+    d, cap, promised = dimension, math.comb(dimension + 1, 2), most_terms(dimension)
 
     def rank_of(k: int, power: int) -> int:
         return int(np.linalg.matrix_rank(khatri_rao(*[rng.standard_normal((d, k))] * power)))
