@@ -14,6 +14,7 @@ from tensorsmooth._base.arrays import Array, adjoint, namespace, take, to_host
 from tensorsmooth._base.linalg import cholesky, invert_lower, squared_column_norms
 from tensorsmooth.conditioning._lanczos import squared_norms
 
+_WIDEST_BLOCK = 192
 _LARGEST_INVERSE = 1e-8 / math.ulp(1.0)
 """The largest 1/σ_min² at which the Gram matrix still gives seven or eight digits."""
 
@@ -57,14 +58,14 @@ def invert_in_place(lower: Array) -> None:
 def _invert_block_row(buffer: Array, pivot_inverse: Array, start: int, stop: int) -> None:
     """Turn one block row of L into that of L⁻¹, the rows above being done."""
     row = -pivot_inverse @ buffer[:, start:stop, :start]
-    for left in range(0, start, 192):  # in strips, to skip the zeros above the diagonal
-        right = min(left + 192, start)
+    for left in range(0, start, _WIDEST_BLOCK):  # in strips, to skip the zeros above the diagonal
+        right = min(left + _WIDEST_BLOCK, start)
         buffer[:, start:stop, left:right] = row[..., left:] @ buffer[:, left:start, left:right]
     buffer[:, start:stop, start:stop] = pivot_inverse
 
 
 def _blocks(size: int) -> list[tuple[int, int]]:
-    width = min(max(size // 144 * 16, 25), 192)
+    width = min(max(size // 144 * 16, 25), _WIDEST_BLOCK)
     return [(start, min(start + width, size)) for start in range(0, size, width)]
 
 

@@ -18,7 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensorsmooth._base.arrays import adjoint
-from tensorsmooth._base.linalg import cholesky, column_norms, gram, invert_lower
+from tensorsmooth._base.linalg import cholesky, column_norms, gram, invert_lower, unit_columns
 from tensorsmooth.conditioning._independence import sigma_min
 from tensorsmooth.conditioning._kruskal import Doubt, Modes, three_way_splits
 from tensorsmooth.conditioning._lanczos import largest_eigenvalue
@@ -108,7 +108,7 @@ def _levelled(factor: np.ndarray, floor: float) -> np.ndarray:
 
 def _cosines(factors: Sequence[np.ndarray]) -> np.ndarray:
     """The Gram matrix of the Khatri-Rao product, with its columns scaled to length 1."""
-    return entrywise_product(gram(factor / column_norms(factor)) for factor in factors)
+    return entrywise_product(gram(unit_columns(factor)) for factor in factors)
 
 
 def _error_form(terms: Terms, groups: Groups, third: float, lengths: np.ndarray) -> np.ndarray:

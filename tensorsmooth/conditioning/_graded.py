@@ -10,8 +10,8 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, adjoint, namespace, to_host
 from tensorsmooth._base.linalg import column_norms, gram
 from tensorsmooth.conditioning._cholesky import inverse_cholesky
-from tensorsmooth.conditioning._inputs import split_lengths
 from tensorsmooth.conditioning._orthogonal import product_rows, shortened
+from tensorsmooth.conditioning._units import split_lengths
 
 _FEWEST_COLUMNS = 128  # below this, QR is as fast
 _LARGEST_AMPLIFICATION = 1e6  # of rounding errors

@@ -7,10 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, is_dask, like, namespace
 from tensorsmooth._base.checks import as_matrix
-from tensorsmooth._base.linalg import squared_column_norms
 from tensorsmooth.multilinear._products import as_factors
-
-_SAFE_SQUARE = 1e25
 
 
 def as_finite_factors(matrices: Sequence[Any], name: str = "matrices") -> list[Array]:
@@ -37,22 +34,3 @@ def real_like(values: Any, reference: Array) -> Array:
     xp = namespace(reference)
     is_single = xp.finfo(reference.dtype).bits == 32
     return like(values, reference, xp.float32 if is_single else xp.float64)
-
-
-def split_lengths(stack: Array) -> tuple[Array, Array]:
-    """Unit columns and the logarithms of their lengths, at any scale. A zero column stays, with log 0."""
-    xp = namespace(stack)
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = squared_column_norms(stack)
-    log_peaks = 0.0
-    if not bool(xp.all((squares > 1 / _SAFE_SQUARE) & (squares < _SAFE_SQUARE))):
-        peaks = one_for_zero(xp.max(xp.abs(stack), axis=-2))
-        stack, log_peaks = stack / peaks[..., None, :], xp.log(peaks)
-        squares = one_for_zero(squared_column_norms(stack))
-    lengths = xp.sqrt(squares)
-    return stack / lengths[..., None, :], xp.log(lengths) + log_peaks
-
-
-def one_for_zero(divisors: Array) -> Array:
-    xp = namespace(divisors)
-    return xp.where(divisors > 0, divisors, xp.ones_like(divisors))

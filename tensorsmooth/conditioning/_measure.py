@@ -24,9 +24,9 @@ from tensorsmooth._base.linalg import column_norms
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth.conditioning._cholesky import inverse_cholesky, invert_in_place
 from tensorsmooth.conditioning._graded import graded_inverse
-from tensorsmooth.conditioning._inputs import split_lengths
 from tensorsmooth.conditioning._lanczos import squared_norms
 from tensorsmooth.conditioning._orthogonal import dependent_distances, rounding_level, triangular_factor
+from tensorsmooth.conditioning._units import split_lengths
 from tensorsmooth.multilinear._products import column_products
 
 _SMALL_ENTRIES = 9000

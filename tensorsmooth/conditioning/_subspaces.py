@@ -9,7 +9,8 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, adjoint, epsilon, like, namespace, take, to_host
 from tensorsmooth._base.checks import as_floating, as_matrix
 from tensorsmooth._base.results import Result, format_summary
-from tensorsmooth.conditioning._inputs import as_finite_factors, in_common_type, split_lengths
+from tensorsmooth.conditioning._inputs import as_finite_factors, in_common_type
+from tensorsmooth.conditioning._units import split_lengths
 from tensorsmooth.multilinear import khatri_rao
 
 

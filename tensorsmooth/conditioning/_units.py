@@ -2,9 +2,31 @@
 
 import numpy as np
 
-from tensorsmooth._base.arrays import double, like, namespace, to_host
-from tensorsmooth.conditioning._inputs import in_common_type, split_lengths
+from tensorsmooth._base.arrays import Array, double, like, namespace, to_host
+from tensorsmooth._base.linalg import squared_column_norms
+from tensorsmooth.conditioning._inputs import in_common_type
 from tensorsmooth.multilinear._model import Model
+
+_SAFE_SQUARE = 1e25
+
+
+def split_lengths(stack: Array) -> tuple[Array, Array]:
+    """Unit columns and the logarithms of their lengths, at any scale. A zero column stays, with log 0."""
+    xp = namespace(stack)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = squared_column_norms(stack)
+    log_peaks = 0.0
+    if not bool(xp.all((squares > 1 / _SAFE_SQUARE) & (squares < _SAFE_SQUARE))):
+        peaks = _one_for_zero(xp.max(xp.abs(stack), axis=-2))
+        stack, log_peaks = stack / peaks[..., None, :], xp.log(peaks)
+        squares = _one_for_zero(squared_column_norms(stack))
+    lengths = xp.sqrt(squares)
+    return stack / lengths[..., None, :], xp.log(lengths) + log_peaks
+
+
+def _one_for_zero(divisors: Array) -> Array:
+    xp = namespace(divisors)
+    return xp.where(divisors > 0, divisors, xp.ones_like(divisors))
 
 
 def unit_terms(model: Model, name: str) -> Model:
