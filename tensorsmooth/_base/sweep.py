@@ -44,6 +44,22 @@ def grid(**axes: Any) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*columns)]
 
 
+def by_name(methods: Any, argument: str) -> dict[str, Any]:
+    """The methods that a sweep compares, by name. A string is its own name, and a dict gives the names.
+
+    >>> by_name(["em", max], "methods")
+    {'em': 'em', 'max': <built-in function max>}
+    """
+    if isinstance(methods, Mapping):
+        return {str(name): method for name, method in methods.items()}
+    is_lone = isinstance(methods, str) or hasattr(methods, "fit") or not isinstance(methods, Iterable)
+    listed = [methods] if is_lone else list(methods)
+    named = {str(getattr(method, "__name__", method)): method for method in listed}
+    if len(named) < len(listed):
+        raise ValueError(f"{argument} holds two with the same name; give a dict that names each")
+    return named
+
+
 def sweep(
     experiment: Callable[..., Cell | Sequence[Cell]], cells: Iterable[Cell], **options: Any
 ) -> "pd.DataFrame":

@@ -20,9 +20,10 @@ from tensorsmooth._base.linalg import invert_lower
 from tensorsmooth._base.random import generator, solver_generator
 from tensorsmooth.gmm._em.expect import relative_densities, step_all
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Mixture
-from tensorsmooth.gmm._em.fit import Settings, fit_by_moments, fit_mixture
+from tensorsmooth.gmm._em.fit import fit_by_moments, fit_mixture
 from tensorsmooth.gmm._em.given import GivenStart, as_given_start
 from tensorsmooth.gmm._em.recording import Blur
+from tensorsmooth.gmm._em.settings import Settings
 from tensorsmooth.gmm._moments.plan import as_order
 from tensorsmooth.gmm._moments.recover import as_variance, require_moment_type
 from tensorsmooth.gmm._passes import map_chunks

@@ -2,12 +2,12 @@
 
 import copy
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tensorsmooth._base.sweep import by_name
 from tensorsmooth.gmm._moments.estimate import MomentEstimate
 from tensorsmooth.gmm._moments.recover import from_moments
 
@@ -16,16 +16,10 @@ METHODS = ("moments", "moments+em", "em", "estimator", "labelled")
 
 def as_methods(methods: Any) -> dict[str, Any]:
     """By name: one of `METHODS`, or a function from the samples and the number of components to means."""
-    if not isinstance(methods, Mapping):
-        given = methods if isinstance(methods, list | tuple) else METHODS if methods == "all" else [methods]
-        methods = {
-            each if isinstance(each, str) else getattr(each, "__name__", repr(each)): each for each in given
-        }
-        if len(methods) < len(given):
-            raise ValueError("methods holds two with the same name; give a dict that names each")
+    methods = by_name(METHODS if isinstance(methods, str) and methods == "all" else methods, "methods")
     if not methods:
         raise ValueError(f"methods is empty; give some of {', '.join(map(repr, METHODS))}")
-    return {str(name): _as_method(method) for name, method in methods.items()}
+    return {name: _as_method(method) for name, method in methods.items()}
 
 
 def _as_method(method: Any) -> Any:
@@ -70,9 +64,8 @@ class Task:
         if callable(method):
             return method(self.samples.copy(), self.components), False
         if method == "labelled":
-            return np.array(
-                [self.samples[self.labels == each].mean(axis=0) for each in np.unique(self.labels)]
-            ), False
+            groups = (self.samples[self.labels == label] for label in np.unique(self.labels))
+            return np.array([group.mean(axis=0) for group in groups]), False
         if method == "moments":
             return self._estimate.means, self._estimate.problem is not None
         fit = self._estimator(method).fit(self.samples)

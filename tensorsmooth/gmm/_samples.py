@@ -58,9 +58,8 @@ class Samples:
         starts = np.cumsum([0, *(total for total in totals if total or self.weights is not None)])
         shares = np.split(marks, marks.searchsorted(starts[1:-1]))
         jobs = [(*block, share - start) for block, share, start in zip(blocks, shares, starts, strict=False)]
-        return np.concatenate(self._run(_rows_at, [job for job in jobs if len(job[2])])), np.full(
-            size, spacing
-        )
+        rows = np.concatenate(self._run(_rows_at, [job for job in jobs if len(job[2])]))
+        return rows, np.full(size, spacing)
 
     def first_where(self, test: Callable[[np.ndarray], np.ndarray], width: int, limit: int) -> np.ndarray:
         """The first `limit` rows that have weight and pass a test, with the weights as a last column."""

@@ -1,7 +1,7 @@
 """Whether a solver recovers a planted tensor, and where over rank and ρ it does."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
 from tensorsmooth._base.files import PathLike
 from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import Seed
-from tensorsmooth._base.sweep import Workers, grid, sweep
+from tensorsmooth._base.sweep import Workers, by_name, grid, sweep
 from tensorsmooth.multilinear import Model, match
 from tensorsmooth.multilinear._flatten import as_groups
 from tensorsmooth.multilinear._model import as_model
@@ -128,17 +128,13 @@ def sweep_recovery(
 
 
 def _named(solvers: Any) -> dict[str, Solver]:
-    if not isinstance(solvers, Mapping):
-        listed = [solvers] if isinstance(solvers, str) or callable(solvers) else list(solvers)
-        solvers = {getattr(solver, "__name__", solver): solver for solver in listed}
-        if len(solvers) < len(listed):
-            raise ValueError("solvers has two of one name; give a dict, whose keys name them")
+    solvers = by_name(solvers, "solvers")
     if not solvers:
         raise ValueError("solvers is empty; give at least one, or leave it out")
     for solver in solvers.values():
         if not callable(solver):
             require_choice(solver, "a solver", tuple(_SOLVERS))
-    return {str(name): solver if callable(solver) else _SOLVERS[solver] for name, solver in solvers.items()}
+    return {name: solver if callable(solver) else _SOLVERS[solver] for name, solver in solvers.items()}
 
 
 def _recovered_shares(

@@ -9,6 +9,11 @@ from tensorsmooth.theorems._catalogue import is_built_in
 from tensorsmooth.theorems._check import Check
 from tensorsmooth.theorems._claim import Claim
 
+_EXPORTED = (
+    "passed", "status", "reason", "settings", "quick", "seed", "seconds", "command", "charts", "trials",
+    "resolution",
+)  # fmt: skip
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Result):
@@ -91,23 +96,11 @@ class Verdict(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain data, as in the JSON of ``tensorsmooth verify``."""
-        own: tuple[str, ...] = (
-            "passed",
-            "status",
-            "reason",
-            "settings",
-            "quick",
-            "seed",
-            "seconds",
-            "command",
-            "charts",
-        )
-        own += ("trials", "resolution")
         judged = [
             asdict(check) | {"outcome": check.outcome, "passed": check.passed, "slack": check.slack}
             for check in self.checks
         ]
-        return describe(self.claim) | {name: getattr(self, name) for name in own} | {"checks": judged}
+        return describe(self.claim) | {name: getattr(self, name) for name in _EXPORTED} | {"checks": judged}
 
     def summary(self) -> str:
         title = f"{self.id}: {self.status}" + (f" ({self.reason})" if self.reason else "")

@@ -34,8 +34,7 @@ def choose_type(
 ) -> tuple[Table, Leader]:
     """The table in the best type and its fit, for `count` samples in all. `table` is spherical.
 
-    `fit` is also given the best fit so far. `is_size_free` says that it chooses
-    the number of components.
+    `fit` is also given the best fit so far. `is_size_free` says that it chooses the number of components.
     """
     leader, (rows, dimension) = fit(table, None), table.rows.shape
     untried = ["diag"] * (rows > 2) + ["tied", "full"] * (rows > 2 * dimension)
@@ -48,8 +47,12 @@ def choose_type(
         if not (hopeful := [name for name in untried if gains[name] > 0 or name in doubted]):
             break
         name = max(hopeful, key=gains.__getitem__)
-        if gains[name] > 0:  # the estimates assume the same groups, and spheres may have found wrong ones
-            doubted |= set(untried) if is_size_free else {"tied"} if name == "full" else set()
+        # The estimates keep the present groups. If another type promises a gain, those may be the wrong
+        # groups, so more types are fitted than the estimates call for.
+        if gains[name] > 0 and is_size_free:
+            doubted |= set(untried)
+        elif gains[name] > 0 and name == "full":
+            doubted.add("tied")
         untried.remove(name)
         other = replace(table, family=table.family.of_type(name))
         rival = fit(other, best)

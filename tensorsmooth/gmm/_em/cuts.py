@@ -49,7 +49,7 @@ def _across_longest_axis(
         offsets = axes @ points.T
         offsets -= np.vecdot(axes, means)[:, None]
         axes = np.multiply(offsets, shares, out=offsets) @ points
-        axes /= np.abs(axes).max(axis=1, keepdims=True) + 1e-300
+        axes /= np.abs(axes).max(axis=1, keepdims=True) + 1e-300  # a squared length could underflow
     return axes @ points.T > np.vecdot(axes, means)[:, None]
 
 
@@ -72,10 +72,8 @@ def _pursued(offsets: np.ndarray, shares: np.ndarray, rng: np.random.Generator) 
         directions = unit_columns(directions.mT).mT
         values = directions @ white
         squares = values * values * shares
-        skewness, kurtosis = (
-            np.vecdot(squares, values)[..., None],
-            np.vecdot(squares * values, values)[..., None],
-        )
+        skewness = np.vecdot(squares, values)[..., None]
+        kurtosis = np.vecdot(squares * values, values)[..., None]
         gradients = (squares * (values - 1.5 * skewness)) @ white.mT
         # The step is Newton's for two equal groups, and shorter where the tails are heavy.
         directions -= (gradients - (kurtosis - 1.5 * skewness**2) * directions) / np.maximum(2, kurtosis)

@@ -273,10 +273,8 @@ class Tied(Full):
         return 0
 
     def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
-        shares, own = (
-            weights / weights.sum(axis=-1, keepdims=True),
-            super()._covariances(weights, means, products),
-        )
+        shares = weights / weights.sum(axis=-1, keepdims=True)
+        own = super()._covariances(weights, means, products)
         return np.einsum("...k,...kij->...ij", shares, own)[..., None, :, :]
 
     def covariance_parameters(self, components: int) -> int:

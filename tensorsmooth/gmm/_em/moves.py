@@ -37,9 +37,8 @@ class Moves:
         np.exp(np.clip(ratios, LEAST_EXPONENT, -LEAST_EXPONENT, out=ratios), out=ratios)
         for ratio, (first, second) in zip(ratios, pairs, strict=True):
             ratio += np.abs(1 - self.responsibilities[first] - self.responsibilities[second])
-        losses = -np.log(ratios, out=ratios) @ self.table.weights - self.table.collapse(self.statistics)[
-            pairs
-        ].sum(axis=1)
+        undeserved = self.table.collapse(self.statistics)[pairs].sum(axis=1)
+        losses = -np.log(ratios, out=ratios) @ self.table.weights - undeserved
         ranking = np.argsort(losses)
         return pairs[ranking], losses[ranking]
 
@@ -83,8 +82,9 @@ class Moves:
                 statistics[[second, split]] = halves[split]
         return statistics
 
-    def grown(self, chosen: np.ndarray) -> np.ndarray:
-        """The mixture with the chosen components split."""
+    def grown(self, count: int) -> np.ndarray:
+        """The mixture after the `count` splits that gain most."""
+        chosen = np.argsort(-self.splits[1])[:count]
         return np.concatenate([np.delete(self.statistics, chosen, axis=0), *self.splits[0][chosen]])
 
     def shrunk(self) -> np.ndarray:

@@ -132,12 +132,12 @@ def _refilled(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
 
 def _split_start(table: Table, components: int, rng: np.random.Generator) -> Leader:
     """From one component, by cutting. Its first cut sees all rows, so it finds groups that k-means cannot."""
-    statistics = table.features.collect(table.weights[None])
+    statistics = table.one_component()
     while len(statistics) < components:
         moves = Moves(table, statistics, rng)
         gains = moves.splits[1]
-        count = np.clip(np.sum(2 * gains > gains.max()), 1, components - len(gains))
-        statistics = moves.grown(np.argsort(-gains)[:count])
+        count = int(np.clip(np.sum(2 * gains > gains.max()), 1, components - len(gains)))
+        statistics = moves.grown(count)
     return best_of(table, statistics[None], "splitting")
 
 
@@ -153,14 +153,14 @@ def choose_components(
     def settle(statistics: np.ndarray) -> Leader:
         return repair(table, best_of(table, statistics[None], "splitting"), rng)
 
-    best = current = settle(table.features.collect(table.weights[None]))
+    best = current = settle(table.one_component())
     component_price = _price(table) * table.component_parameters
     misses = 0
     while len(current.statistics) < most and misses <= _PATIENCE and not table.budget.expired:
         moves = Moves(table, current.statistics, rng)
         gains = moves.splits[1]
-        count = np.clip(np.sum(gains > component_price), 1, most - len(gains))
-        current = settle(moves.grown(np.argsort(-gains)[:count]))
+        count = int(np.clip(np.sum(gains > component_price), 1, most - len(gains)))
+        current = settle(moves.grown(count))
         best, misses = (current, 0) if merit(current) > merit(best) else (best, misses + 1)
         is_large = incumbent and len(current.statistics) > 2 * len(incumbent.responsibilities) + _PATIENCE * 2
         if incumbent and is_large and merit(best) < incumbent.penalised_score:

@@ -26,7 +26,7 @@ def moment_start(
 ) -> np.ndarray | None:
     """The rows nearest to each mean of the moment estimate; None if that is out of reach or not worth it."""
     if components == 1:
-        return table.features.collect(table.weights[None])
+        return table.one_component()
     if table.work(components) < _LEAST_WORK and not order:
         return None
     points = table.centred if isinstance(variance, float) else table.standardised

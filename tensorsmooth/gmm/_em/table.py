@@ -98,6 +98,10 @@ class Table:
         """The statistics of components that hold these shares of each row."""
         return self.features.collect((members + LEAST_SHARE) * self.weights)
 
+    def one_component(self) -> np.ndarray:
+        """The statistics of a single Gaussian that holds all rows."""
+        return self.features.collect(self.weights[None])
+
     def responsibilities(self, statistics: np.ndarray) -> np.ndarray:
         densities, sums, _ = relative_densities(self.features, self.family.maximise(statistics))
         return np.divide(densities, sums, out=densities)

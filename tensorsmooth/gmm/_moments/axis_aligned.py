@@ -111,7 +111,7 @@ def _roughly_noiseless(entries: np.ndarray, correlations: np.ndarray, order: int
     size = len(correlations)
     precisions = np.sqrt(np.linalg.inv(correlations + 1e-9 * np.eye(size)).diagonal())
     variance = np.linalg.eigvalsh(correlations * np.outer(precisions, precisions))[0]
-    stretch = np.r_[1, precisions][multi_indices(size + 1, order)].prod(axis=1)
+    stretch = hermite.entry_scales(precisions, order)
     terms = hermite.gaussian_terms(entries * stretch, size, order)
     return unpack(hermite.add_noise(terms, -variance) / stretch, size + 1, order)
 

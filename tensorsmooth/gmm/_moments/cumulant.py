@@ -8,7 +8,7 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, is_dask, like
 from tensorsmooth._base.checks import as_count
 from tensorsmooth.gmm._moments.monomials import packed_rank
-from tensorsmooth.gmm._moments.packed import require_room, unpack
+from tensorsmooth.gmm._moments.packed import SMALLER, require_room, unpack
 from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, SampleMoments
 from tensorsmooth.gmm._samples import as_samples
 from tensorsmooth.multilinear.packed import multi_indices, packed_size
@@ -42,9 +42,7 @@ def cumulant(samples: Any, order: int, *, sample_weight: Any = None) -> Array:
     if (order := as_count(order, "order")) > LARGEST_ORDER:
         raise ValueError(f"order is {order}; give an order from 1 to {LARGEST_ORDER}")
     size = data.dimension
-    require_room(
-        size, order, packed=False, cure="lower the order, or project the samples onto fewer dimensions"
-    )
+    require_room(size, order, packed=False, cure=SMALLER)
     source = SampleMoments(data)
     entries = (
         source.mean

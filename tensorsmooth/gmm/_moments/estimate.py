@@ -106,6 +106,10 @@ def misfit_problem(residual: float, squares: np.ndarray, count: float, assumed: 
     return f"it misses the moments by {ratio:.2g} times their sampling error, so {not_of_the_model(assumed)}"
 
 
+def undetermined(order: int) -> str:
+    return f"the moment of order {order} does not determine every component; {CURE}"
+
+
 def not_of_the_model(assumed: str) -> str:
     other = "covariance_type='diag' or " * (assumed == "spherical")
     return f"the samples are no mixture of this many {assumed} Gaussians; try more components, {other}EM"

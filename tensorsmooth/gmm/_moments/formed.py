@@ -9,7 +9,7 @@ import numpy as np
 from tensorsmooth import cp
 from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.random import Seed
-from tensorsmooth.gmm._moments.estimate import CURE
+from tensorsmooth.gmm._moments.estimate import CURE, undetermined
 
 _UNDETERMINED_ANGLE = 1.0
 
@@ -30,5 +30,5 @@ def convergence_problem(found: cp.Decomposition, order: int) -> str | None:
     if not found.converged:
         return f"the decomposition did not converge; {CURE}"
     if found.noise_errors.max() > _UNDETERMINED_ANGLE:
-        return f"the moment of order {order} does not determine every component; {CURE}"
+        return undetermined(order)
     return None

@@ -53,6 +53,11 @@ def add_noise(terms: list[Array], variance: float) -> Array:
     )
 
 
+def entry_scales(scales: np.ndarray, order: int) -> np.ndarray:
+    """The factor on each entry of a lifted moment when coordinate j of x is multiplied by ``scales[j]``."""
+    return np.r_[1, scales][multi_indices(len(scales) + 1, order)].prod(axis=1)
+
+
 def top_order(lifted: Array, dimension: int, order: int) -> Array:
     """The entries of a lifted moment that make up the moment of x of the full order."""
     return lifted[lifted.shape[0] - packed_size(dimension, order) :]

@@ -9,7 +9,7 @@ from tensorsmooth._base.checks import as_count
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.packed import SMALLER, require_room, unpack
 from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, SampleMoments, Source
-from tensorsmooth.multilinear.packed import dense_positions, multi_indices, multiplicities, packed_size
+from tensorsmooth.multilinear.packed import dense_positions, multiplicities, packed_size
 
 _ROUNDING = 1e-10
 _GAP = 4
@@ -177,7 +177,7 @@ def _shared_variance(
         )
     _require_size(dimension + 1, 2 * half, most_entries)
     terms = hermite.gaussian_terms(source.lifted(axes, scale, 2 * half), dimension, 2 * half)
-    stretch = np.r_[1, scale / np.sqrt(spectrum)][multi_indices(dimension + 1, half)].prod(axis=1)
+    stretch = hermite.entry_scales(scale / np.sqrt(spectrum), half)
     stretch *= np.sqrt(multiplicities(dimension + 1, half))
     flattenings = [_flatten(term, dimension + 1, half) * np.outer(stretch, stretch) for term in terms]
 

@@ -14,13 +14,13 @@ from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.estimate import (
-    CURE,
     TIMED_OUT,
     MomentEstimate,
     draws,
     misfit_problem,
     not_of_the_model,
     ranked,
+    undetermined,
     unlift,
     weights_problem,
 )
@@ -29,7 +29,6 @@ from tensorsmooth.gmm._moments.implicit import decompose_implicitly
 from tensorsmooth.gmm._moments.packed import unpack
 from tensorsmooth.gmm._moments.plan import Plan, eigenvalue_scatter
 from tensorsmooth.gmm._moments.sources import SampleMoments, Source
-from tensorsmooth.multilinear.packed import multi_indices
 
 _UNDETERMINED_SHARE = 0.45
 
@@ -61,10 +60,8 @@ def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) ->
         )
         error = residual / math.sqrt(plan.span)
     else:
-        order, doubt = (
-            plan.order,
-            convergence_problem(found, plan.order) or _exact_problem(found, plan, source.count),
-        )
+        order = plan.order
+        doubt = convergence_problem(found, order) or _exact_problem(found, plan, source.count)
         error, residual = found.relative_error, found.relative_error * float(np.linalg.norm(moment))
     squares = (1 + np.sum(draws(weights, white, noise) ** 2, axis=1)) ** order
     problem = (
@@ -98,8 +95,7 @@ def noiseless_moment(source: Source, plan: Plan, weighted_variances: np.ndarray 
         moment = raw - hermite.place_identity(in_scale, span, order)
     else:
         moment = hermite.add_noise(hermite.gaussian_terms(raw, span, order), -plan.variance / scale**2)
-    stretch = np.r_[1, scale / plan.deviations]
-    return unpack(moment * stretch[multi_indices(span + 1, order)].prod(axis=1), span + 1, order)
+    return unpack(moment * hermite.entry_scales(scale / plan.deviations, order), span + 1, order)
 
 
 def _shape_problem(plan: Plan, weights: np.ndarray, variances: np.ndarray, count: float) -> str | None:
@@ -122,4 +118,4 @@ def _exact_problem(found: cp.Decomposition, plan: Plan, count: float) -> str | N
     noise = math.sqrt(plan.variance / count) / plan.deviations.min()
     if found.condition_number * noise < _UNDETERMINED_SHARE * np.abs(found.weights).min():
         return None
-    return f"the moment of order {plan.order} does not determine every component; {CURE}"
+    return undetermined(plan.order)
