@@ -55,14 +55,15 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         less where components overlap; but with few rows per parameter, up to 0.01, since further steps
         would only fit noise.
     reg_covar : float, optional
-        Added to every variance. By default each value is instead spread over the step in which its column
-        was recorded, so that no component collapses onto repeated values.
+        Added to every variance. By default, a column that was recorded in steps of h gets h²/12 instead,
+        so that no component collapses onto repeated values.
     max_iter : int
         The most steps of the final EM.
     n_init : int, optional
-        The number of starts: the moments, then k-means++. By default further starts are tried only
-        while a split and a merge come near to paying.
+        The number of starts: the moments, then k-means++. By default, further starts are tried only
+        if merging and splitting components suggests that a better fit may exist.
     max_components : int
+        The most components that "auto" tries.
     means_init, weights_init, precisions_init : array, optional
         As in scikit-learn. EM then runs from this start, with no search or repair, and keeps its order.
         The last two need `means_init`.
@@ -152,7 +153,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
-        # The fitted mixture is judged as plain Gaussians, so that its attributes say all there is.
+        # Predictions use no blur, so that the public attributes alone define the fitted mixture.
         self._family = replace(outcome.family, blur=Blur.none(samples.dimension))
         self._store(outcome.mixture, sort=not settings.start)
         self.lower_bounds_, self.lower_bound_ = outcome.history, outcome.history[-1]
@@ -275,7 +276,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
             return validate_data(self, as_rows(X), reset=reset, skip_check_array=True)
         if is_torch_array(X) or np.ma.isMaskedArray(X):
             X = to_host(as_rows(X))
-        # The passes check the entries, which saves a pass of its own.
+        # NaN and infinity are caught later, while summing, which saves one pass over the rows.
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
 
     def _store(self, mixture: Mixture, *, sort: bool) -> None:

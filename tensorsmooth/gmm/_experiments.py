@@ -125,8 +125,8 @@ def error_sweep(
     methods : list or dict, optional
         Measure these on the same samples instead, one row each. They are ``"moments"``; ``"moments+em"``,
         which is EM from that estimate; ``"em"``, which is scikit-learn's from k-means; ``"estimator"``; and
-        ``"labelled"``, the means of the true groups, as a floor. ``"all"`` takes these five. Your own is an
-        estimator with ``fit`` and ``means_`` or ``cluster_centers_``, or a function from ``(samples,
+        ``"labelled"``, the means of the true groups, as a baseline. ``"all"`` takes these five. Your own is
+        an estimator with ``fit`` and ``means_`` or ``cluster_centers_``, or a function from ``(samples,
         n_components)`` to means. A dict gives each a name.
     trials : int
     confidence : float
@@ -155,7 +155,7 @@ def error_sweep(
     means_seed = int(generator(rng).integers(2**63))
     settings = {"base": base, "known_variance": known_variance, "refine": refine, "means_seed": means_seed}
     named = as_methods(["estimator" if refine else "moments"] if methods is None else methods)
-    if methods is not None:  # left out by default, as in the checkpoints of format version 1
+    if methods is not None:  # otherwise the setting is left out, so that older checkpoints still match
         if refine:
             raise ValueError("refine and methods both choose what to measure; put 'estimator' in methods")
         settings["methods"] = list(named.values())
@@ -218,14 +218,14 @@ def _trial(
     methods: list[Any] | None = None,
     **model: Any,
 ) -> list[float]:
-    """Each method's error and whether it flagged its result, end to end."""
+    """For each method in turn, its error and whether it flagged its result, in one flat list."""
     means = smoothed_means(n_components=n_components, rng=[means_seed, trial], **model)
     samples, labels = sample(
         np.full(n_components, 1 / n_components), means, n_samples, return_labels=True, rng=rng
     )
     task, outcomes = Task(samples, labels, n_components, order, 1.0 if known_variance else None, rng), []
     for method in methods or ["estimator" if refine else "moments"]:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they are counted instead
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # counted as flags
             estimates, is_flagged = task.run(method)
         outcomes += [recovery_error(means, estimates), is_flagged]
     return outcomes

@@ -15,7 +15,7 @@ METHODS = ("moments", "moments+em", "em", "estimator", "labelled")
 
 
 def as_methods(methods: Any) -> dict[str, Any]:
-    """By name: one of `METHODS`, or a function from the samples and the number of components to means."""
+    """The methods by name. Each is one of `METHODS`, or a function from samples and a count to means."""
     methods = by_name(METHODS if isinstance(methods, str) and methods == "all" else methods, "methods")
     if not methods:
         raise ValueError(f"methods is empty; give some of {', '.join(map(repr, METHODS))}")
@@ -52,6 +52,8 @@ def _means_of(estimator: Any, samples: np.ndarray, _: int) -> np.ndarray:
 
 @dataclass
 class Task:
+    """One trial's samples, on which every method is run."""
+
     samples: np.ndarray
     labels: np.ndarray
     components: int
@@ -77,7 +79,7 @@ class Task:
         from tensorsmooth.gmm._estimator import MomentGaussianMixture
 
         options: dict[str, Any] = {"covariance_type": "spherical", "random_state": self._stream()}
-        if method == "em":  # run as close to its maximum as ours is
+        if method == "em":  # a tight tolerance, so that it converges as fully as our own EM
             options["random_state"] = int(self._stream().integers(2**32))
             return GaussianMixture(self.components, tol=1e-5, max_iter=1000, **options)
         if method == "estimator":
@@ -92,5 +94,5 @@ class Task:
         )
 
     def _stream(self) -> np.random.Generator:
-        """The same for every method, so that none depends on which others are run."""
+        """A copy of the generator, so that a method's result does not depend on which others are run."""
         return copy.deepcopy(self.rng)

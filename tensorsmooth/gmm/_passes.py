@@ -16,6 +16,7 @@ Statistic: TypeAlias = Callable[[Array, Array], Array]
 _CACHE_ENTRIES = 2**20
 _DEVICE_ENTRIES = 2**26
 _CHUNK_ROWS = (256, 4096)
+"""The least and the most rows in a chunk on the CPU."""
 _UFUNC_BUFFER = 256
 _FAN_IN = 8
 
@@ -29,6 +30,7 @@ def _chunk_rows(rows: Array, width: int) -> int:
 
 
 def sum_chunks(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
+    """The sum of a statistic over all chunks. `width` is its working space, in numbers per row."""
     xp, step, size = namespace(rows), _chunk_rows(rows, width), rows.shape[0]
     ones = xp.ones(min(step, size), dtype=xp.float64, device=rows.device)
     total: Array = 0.0
@@ -49,7 +51,7 @@ def map_chunks(function: Callable[[np.ndarray], np.ndarray], width: int, rows: n
 
 
 def sum_in_threads(statistic: Statistic, width: int, rows: Array, weights: Array | None) -> Array:
-    """NumPy threads only its matrix products, so lend BLAS's threads to whole chunks instead."""
+    """`sum_chunks` with the rows shared among threads, since NumPy parallelises only its matrix products."""
     most = rows.shape[0] // (2 * _chunk_rows(rows, width)) if isinstance(rows, np.ndarray) else 1
     with lent_threads(most) as (pool, count):
         if pool is None:

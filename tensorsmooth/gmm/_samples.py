@@ -42,9 +42,9 @@ class Samples:
         return total / self.total_weight
 
     def subset(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Host rows with weights of the same total: all of them, or `size` stratified draws.
+        """All rows, or a stratified draw of `size` rows, on the host and with weights of the same total.
 
-        The draws depend on neither the chunks nor on whether a row is repeated or weighted.
+        The draw is the same for any chunking, and whether a row is repeated or given a weight.
         """
         length = self.rows.shape[0]
         if length <= size:
@@ -83,6 +83,7 @@ class Samples:
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The call as a Dask task."""
     import dask
 
     return dask.delayed(function)(*arguments)

@@ -17,11 +17,11 @@ from tensorsmooth.gmm._em.search import Incumbent, Leader, penalised_score
 from tensorsmooth.gmm._em.table import Table
 
 _OPTIMISM = 2.0
-"""A fit gains more than its estimate, which holds every row in the component that it has now."""
+"""Estimated gains are multiplied by this. They keep each row in its component, so a real fit gains more."""
 _DEVIATIONS = 3.5
-"""A gain counts from this many of the standard deviations that it has by chance."""
+"""A gain must exceed this many standard deviations of what extra parameters gain by chance."""
 _OVERLAP, _TOUCH = 3.0, 4.5
-"""Spheres this many deviations apart may be pieces of one group: of a wide one, or of a long one."""
+"""Spheres closer than this many standard deviations may be pieces of one wide group, or of one long group."""
 
 
 def choose_type(
@@ -62,12 +62,15 @@ def choose_type(
 
 
 def _price(parameters: float, count: float) -> float:
-    """BIC's charge per row, less the half nat that each parameter gains by fitting noise."""
+    """BIC's penalty per row, less the half nat that each parameter gains just by fitting noise."""
     return parameters * (math.log(max(count, 2)) - 1) / (2 * count)
 
 
 def _merit(table: Table, leader: Leader, count: float) -> float:
-    """-BIC / 2n on all samples. From a subset, it is lowered by what the choice of rows could have added."""
+    """An estimate of -BIC / 2n on all samples; higher is better.
+
+    A score from a subset is lowered by as much as a lucky choice of rows could have raised it.
+    """
     family, components = table.family, len(leader.statistics)
 
     def merit(score: float, parameters: int) -> float:
@@ -77,7 +80,7 @@ def _merit(table: Table, leader: Leader, count: float) -> float:
     own = merit(leader.score, family.parameters(components))
     if not isinstance(family, Spherical):
         return own
-    # Equal spheres are a simpler model still, and must not lose to "tied" for having a variance each.
+    # Spheres of equal size are also a "tied" model. Count one variance for them, so that they win.
     weights, _, variances = family.estimate(leader.statistics)
     loss = family.dimension / 2 * (math.log(weights @ variances) - weights @ np.log(variances))
     return max(own, merit(leader.score - loss, family.parameters(components) - components + 1))
@@ -95,7 +98,10 @@ def _doubted(table: Table, leader: Leader, is_size_free: bool, rng: np.random.Ge
 
 
 def _hides_groups(table: Table, leader: Leader, rng: np.random.Generator) -> bool:
-    """Whether one cut of all rows gains half as much as the spheres do. Whitened data can look spherical."""
+    """Whether one split with full covariances gains at least half as much as all the spheres do.
+
+    That catches whitened data, which looks spherical although its groups are not.
+    """
     table = replace(table, family=replace(table.family.of_type("full"), components=2))
     whole = table.collect(np.ones((1, len(table.rows))))
     gain = Moves(table, whole, rng).splits[1][0] - table.component_parameters / (2 * table.count)
@@ -105,7 +111,7 @@ def _hides_groups(table: Table, leader: Leader, rng: np.random.Generator) -> boo
 def _hoped_gains(
     table: Table, responsibilities: np.ndarray, names: list[str], count: float, rng: np.random.Generator
 ) -> dict[str, float]:
-    """For each type, a hopeful estimate of its merit over that of the table's own."""
+    """For each type, an optimistic estimate of how far its `_merit` would exceed that of the table's type."""
     family, components = table.family, len(responsibilities)
     entropies = _entropies(table, responsibilities, {family.name, *names}, rng)
 
@@ -154,12 +160,13 @@ def _entropies(
 
 
 def _log_volume(squares: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:
-    """The unbiased estimate of log σ², from σ² times a χ² of this many degrees of freedom."""
+    """An unbiased estimate of log σ² from a sum of squares with these degrees of freedom."""
     return np.log(squares / 2) - digamma(freedom / 2)
 
 
 def _log_determinant(scatter: np.ndarray, freedom: float) -> float:
-    """The same for a covariance, by Bartlett's decomposition; infinite where there are too few rows."""
+    """An unbiased estimate of a covariance's log det, by Bartlett's decomposition; infinite for too few
+    rows."""
     if freedom < len(scatter) + 1:
         return math.inf
     return float(

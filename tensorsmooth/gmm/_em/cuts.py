@@ -1,8 +1,8 @@
 """Where to cut a component in two: across its longest axis, or where it looks least like one Gaussian.
 
-Kurtosis less squared skewness is 3 for a Gaussian, and 1 for two distant groups of any sizes. In whitened
-coordinates it finds groups however small the variance is along the direction that parts them (Peña and
-Prieto, JASA 96, 2001).
+Along any direction, kurtosis minus squared skewness is 3 for a Gaussian and 1 for two distant groups of any
+sizes. Minimising it in whitened coordinates finds groups even if they differ only along a direction of low
+variance (Peña and Prieto, JASA 96, 2001). This search is known as projection pursuit.
 """
 
 import numpy as np
@@ -21,13 +21,16 @@ _BINS, _SPAN = 48, 4.0
 def cuts(
     points: np.ndarray, shares: np.ndarray, family: Family, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """Ways to cut, each as the side that every row is on for every component, which holds these `shares`."""
+    """Candidate cuts, each a Boolean array (components, rows) that says on which side each row falls.
+
+    `shares` has the same shape, and holds the weight of each row in each component.
+    """
     shares = shares / shares.sum(axis=1, keepdims=True)
     points = points - shares[0] @ points
     means = shares @ points
     sides = [_across_longest_axis(points, shares, means, rng)]
     if isinstance(family, Diagonal | Full):
-        # Directions are sought on no more rows than the fourth moment needs.
+        # A subsample is enough to estimate the fourth moments that the directions depend on.
         step = max(1, len(points) // (len(shares) * max(_LEAST_ROWS, 10 * points.shape[1] ** 2)))
         own = shares[:, ::step] + 1e-300
         own /= own.sum(axis=1, keepdims=True)
@@ -44,6 +47,7 @@ def cuts(
 def _across_longest_axis(
     points: np.ndarray, shares: np.ndarray, means: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
+    """Cut each component at its mean, across its first principal axis, which power iteration finds."""
     axes = rng.standard_normal(means.shape)
     for _ in range(_POWER_STEPS):
         offsets = axes @ points.T
@@ -54,10 +58,10 @@ def _across_longest_axis(
 
 
 def _pursued(offsets: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each component, promising directions along which its rows have variance 1, one per row.
+    """Directions along which each component may split, scaled so that its rows have variance 1 along each.
 
-    They are the thinnest principal axis, and the ends of descents on kurtosis less squared skewness. Those
-    start from the contractions of the whitened third and fourth moments with the identity.
+    One is the principal axis of least variance. The others come from gradient descent on kurtosis minus
+    squared skewness, started at random and at directions that the whitened third and fourth moments suggest.
     """
     shares, roots = shares[:, None, :], np.sqrt(shares)[:, None, :]
     scaled = offsets * roots
@@ -81,7 +85,7 @@ def _pursued(offsets: np.ndarray, shares: np.ndarray, rng: np.random.Generator) 
 
 
 def _best_cut(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each component, the direction and threshold whose two sides two Gaussians of one variance fit best.
+    """For each component, the direction and threshold that best divide it into two equally wide Gaussians.
 
     This is the minimum-error threshold of Kittler and Illingworth, Pattern Recognition 19, 1986.
     """

@@ -1,6 +1,8 @@
-"""The one EM: a stack of starts side by side, each accelerated until its likelihood stops rising.
+"""Accelerated EM, for several starts at once.
 
-The acceleration is L-BFGS with the EM step as its preconditioner (Jamshidian and Jennrich, JRSS B 59, 1997).
+Plain EM is slow where components overlap. So each step also goes along a quasi-Newton direction: L-BFGS with
+the EM step as its preconditioner (Jamshidian and Jennrich, JRSS B 59, 1997). The gain that this direction
+predicts is called the *promise*, and a start stops when its promise is small.
 """
 
 import itertools
@@ -18,28 +20,35 @@ EStep: TypeAlias = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Maps a stack of mixtures' coefficients to the statistics that they give, and their mean log-likelihoods."""
 
 _REMEMBERED_STEPS = 10
+"""The length of L-BFGS's history."""
 _LEAST_DAMPING = 0.02
+"""A quasi-Newton step that still fails at this share of its length is replaced by a plain EM step."""
 _CAUTION = 10
+"""The promise must be this many times below the tolerance, because it can understate the gain to come."""
 _STALL_STEPS = 20
+"""A start also stops when this many steps together gain less than the tolerance."""
 _MOST_SLOWNESS = 5
+"""The tolerance is divided by the fourth power of the slowness (see `Goal`), capped at this value."""
 _HORIZON = 15
-"""A start is given up when this many times its promised gain would still leave it behind."""
+"""A start is given up if even this many times its promise would leave it behind the best one."""
 
 
 @dataclass(frozen=True)
 class Goal:
-    """When to stop, in mean log-likelihood.
+    """When to stop, as gains in mean log-likelihood.
 
-    Where components overlap, plain EM creeps, and its small gains look like convergence. So the further
-    L-BFGS outruns EM, the more `tolerance` is tightened, though never below `negligible`.
+    Where components overlap, plain EM takes tiny steps that look like convergence. The *slowness*, which is
+    the promise divided by the gain of a plain EM step, reveals this. The larger it is, the more `tolerance`
+    is tightened, though never below `negligible`.
     """
 
     tolerance: float
     negligible: float
     most_steps: int
     is_rough: bool = False
-    """Whether to believe the first small promise of a gain, which will do for comparing starts."""
+    """Whether to stop at the first small promise. That is accurate enough for comparing starts."""
     to_beat: float = -math.inf
+    """A known mean log-likelihood. A start that cannot reach it is given up."""
 
 
 class Runs(NamedTuple):
@@ -50,13 +59,14 @@ class Runs(NamedTuple):
 
 
 class _Point(NamedTuple):
-    """Statistics, with what one EM step says of them. Each field has one entry per start."""
+    """Statistics, and the result of one EM step from them. Each field has one entry per start."""
 
     statistics: np.ndarray
     likelihood: np.ndarray
     image: np.ndarray
+    """The statistics after the step."""
     coefficients: np.ndarray
-    """Those of the image."""
+    """The coefficients after the step."""
     gradient: np.ndarray
     """The step's change in the coefficients: to first order, the likelihood's gradient in the statistics."""
     move: np.ndarray
@@ -64,12 +74,15 @@ class _Point(NamedTuple):
 
 
 def noise_gain(parameters: int, count: float) -> float:
-    """A gain in mean log-likelihood below which further steps only fit noise. It is tiny for ample rows."""
+    """The gain in mean log-likelihood below which further steps only fit noise.
+
+    It is tiny when rows far outnumber parameters, and never above 0.01.
+    """
     return min(0.03 * (parameters / count) ** 2, 0.01)
 
 
 def run_em(step: EStep, family: Family, starts: np.ndarray, goal: Goal, budget: Budget) -> Runs:
-    """Each start runs until it settles, or falls hopelessly behind the others."""
+    """Run each start until it converges, or falls hopelessly behind the others."""
 
     def visit(statistics: np.ndarray, coefficients: np.ndarray) -> _Point:
         image, likelihood = step(coefficients)
@@ -113,13 +126,20 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _has_settled(promise: np.ndarray, before: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-    """A slow direction can hide behind a fast one, so the promised gain must be well below, and falling."""
+    """Whether the promise is well below the tolerance and has fallen since the step `before`.
+
+    One small promise is not enough, since slow progress in one direction can hide behind fast progress in
+    another.
+    """
     is_falling = (promise < np.minimum(tolerance / _CAUTION, before)) & (before < _CAUTION * tolerance)
     return is_falling | (promise <= tolerance / _CAUTION**4)
 
 
 def _ascent(path: list[_Point]) -> np.ndarray:
-    """The two-loop recursion of L-BFGS. Along a stretch where the likelihood is not concave, it doubles."""
+    """The L-BFGS direction, by the two-loop recursion.
+
+    Where the likelihood was not concave along the last step, it is the EM step plus twice that last step.
+    """
     gradient, direction, pairs = path[-1].gradient, path[-1].move, []
     for later, earlier in itertools.pairwise(reversed(path)):
         shift, fall = later.statistics - earlier.statistics, earlier.gradient - later.gradient
@@ -138,7 +158,10 @@ def _ascent(path: list[_Point]) -> np.ndarray:
 def _within_bounds(
     family: Family, here: _Point, leap: np.ndarray, damping: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The EM step and then `damping` times `leap`, or less of it if that is no mixture."""
+    """The damping used, statistics and coefficients after the EM step plus `damping` times `leap`.
+
+    The damping is reduced until all weights and variances are positive.
+    """
     while damping:
         statistics = here.image + damping * leap
         try:

@@ -9,13 +9,16 @@ from tensorsmooth.gmm._em.features import Features
 from tensorsmooth.gmm._samples import Samples
 
 LEAST_EXPONENT = -200.0
-"""Smaller responsibilities are raised to this: they count for nothing, and subnormal numbers are slow."""
+"""Log-responsibilities are clipped here. Smaller ones do not matter, and subnormal numbers are slow."""
 
 
 def relative_densities(
     features: Features, coefficients: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each component's weighted density over the row's largest, their sum, and the row's log-likelihood."""
+    """For each row: the components' weighted densities, their sum, and the log-likelihood.
+
+    The densities are divided by the row's largest, so that they cannot all underflow.
+    """
     densities = features.combine(coefficients)
     peaks = densities.max(axis=-2, keepdims=True)
     densities -= peaks
@@ -36,7 +39,7 @@ def expect(
 def expect_all(
     samples: Samples, family: Family, coefficients: np.ndarray, alarm: float
 ) -> tuple[np.ndarray, ...]:
-    """One mixture's E step in one pass, and the share of rows whose log-likelihood is below `alarm`."""
+    """The E step on all samples: statistics, mean log-likelihood, and the share of rows below `alarm`."""
     means = samples.average(functools.partial(_chunk_statistics, family, coefficients, alarm), family.width)
     return means[2:].reshape(coefficients.shape), np.full(coefficients.shape[:-2], means[0]), means[1]
 

@@ -1,11 +1,12 @@
 """The covariance types as exponential families, so that one EM serves them all.
 
-A component's log-density is linear in the features φ(x) = (1, x, some products of x), and its
-*statistics* Σ r φ(x), over responsibilities r, determine it. Statistics have shape (..., k, features);
-leading axes hold mixtures that are fitted side by side. Merging two components adds their statistics.
+A component's log-density is c · φ(x), with *coefficients* c and *features* φ(x) = (1, x, some products of the
+entries of x). Its *statistics* are Σ r φ(x) over the rows x with their responsibilities r, and they determine
+its weight, mean and covariance. Both have shape (..., k, features), where leading axes hold mixtures that are
+fitted side by side. Merging two components adds their statistics.
 
-A variance is a difference of squares, which rounding destroys far from the origin. So each row is measured
-from an *anchor* near it. Most data needs only one.
+A variance is computed as E[x²] - E[x]², which rounding destroys far from the origin. So each row is measured
+from a nearby point, its *anchor*. Most data needs only one anchor.
 """
 
 import math
@@ -21,13 +22,15 @@ from tensorsmooth.gmm._moments.monomials import columns_of, monomials
 from tensorsmooth.multilinear.packed import multi_indices, packed_size
 
 _ROUNDING = 1e-13
-"""A variance means nothing below this share of the squares that it is a difference of."""
+"""This share of E[x²] is added to each variance, so that rounding cannot make it negative."""
 _FAR = 3e4
-"""A component this many deviations from its anchor has a variance that rounding changes by 1e-4."""
+"""A component this many deviations from its anchor gets a new one: rounding changes its variance by 1e-4."""
 _REACH = 100.0
-"""An anchor takes the rows within this many deviations of the component that it was set for."""
+"""A new anchor takes the rows within this many standard deviations of its component."""
 _WIDEST_PRODUCTS = 48
+"""Up to this dimension, the products xᵢxⱼ of each row may be stored instead of recomputed."""
 _PRODUCTS_PER_COMPONENT = 8
+"""Storing them pays only if the dimension is at most this many times the number of components."""
 
 
 class Mixture(NamedTuple):
@@ -43,7 +46,7 @@ class Family(ABC):
     name: ClassVar[str]
     anchors: np.ndarray
     reaches: np.ndarray
-    """A row belongs to the last anchor that reaches it in every column. The first reaches all."""
+    """A row belongs to the last anchor that is this close to it in every column. The first takes any row."""
     blur: Blur
     floor: float
     """Added to every variance in the M step alone, as scikit-learn's `reg_covar` is."""
@@ -53,15 +56,15 @@ class Family(ABC):
 
     @abstractmethod
     def _features(self, rows: np.ndarray, anchor: np.ndarray, blur: np.ndarray) -> Features:
-        """Those of rows that share an anchor."""
+        """The features of rows that share an anchor."""
 
     @abstractmethod
     def _products(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The symmetric bilinear form that gives the products in φ(x) for x and x."""
+        """The symmetric bilinear form B for which B(x, x) gives the products in φ(x)."""
 
     @abstractmethod
     def _covariances(self, weights: np.ndarray, means: np.ndarray, products: np.ndarray) -> np.ndarray:
-        """From the means of x and of its products."""
+        """The covariances, from each component's averages of x and of the products in φ(x)."""
 
     @abstractmethod
     def _natural(self, covariances: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -80,7 +83,7 @@ class Family(ABC):
 
     @property
     def width(self) -> int:
-        """The working space of an E step for each row."""
+        """How many numbers of working space an E step needs for each row."""
         return 2 * self.dimension + self.components
 
     @property
@@ -95,7 +98,7 @@ class Family(ABC):
         return FAMILIES[name](**vars(self))
 
     def untied(self) -> "Family":
-        """The family with the same statistics in which a component can change without the others."""
+        """The family with the same statistics but no shared covariance: "full" for "tied", else this one."""
         return self
 
     def features(self, rows: np.ndarray) -> Features:
@@ -131,9 +134,10 @@ class Family(ABC):
         return self.coefficients(self.estimate(statistics))
 
     def anchored(self, mixture: Mixture) -> "Family":
-        """With one more anchor for each component that is too far from its own; itself if none is."""
+        """This family with a new anchor for each component that is too far from its own; `self` if none
+        is."""
         family, variances = self, np.broadcast_to(self.variances(mixture.covariances), mixture.means.shape)
-        for component in np.argsort(-variances.sum(axis=1)):  # narrow ones come last, and so prevail
+        for component in np.argsort(-variances.sum(axis=1)):  # narrow ones last: the last anchor wins
             mean, deviations = mixture.means[component, None], np.sqrt(variances[component, None])
             if np.any(np.abs(mean - family.anchors[family._owners(mean)]) > _FAR * deviations):
                 anchors, reaches = np.r_[family.anchors, mean], np.r_[family.reaches, _REACH * deviations]

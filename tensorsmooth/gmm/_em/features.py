@@ -11,7 +11,7 @@ from tensorsmooth.multilinear.packed import dense_positions, multiplicities, pac
 
 class Features(Protocol):
     def select(self, rows: np.ndarray | slice) -> "Features":
-        """Those of some of the rows."""
+        """The features of some of the rows."""
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """c · φ(x), for every vector c of coefficients and every row x."""
@@ -22,8 +22,9 @@ class Features(Protocol):
 
 @dataclass(frozen=True)
 class Formed:
+    """Features that are stored in full, with one column for each row of the data."""
+
     columns: np.ndarray
-    """One for each row."""
 
     def select(self, rows: np.ndarray | slice) -> Features:
         return Formed(self.columns[:, rows])
@@ -38,7 +39,7 @@ class Formed:
 
 @dataclass(frozen=True)
 class ImpliedProducts:
-    """All products of the entries of (1, x), where forming them would cost more than it saves."""
+    """The features of a full covariance, with the products xᵢxⱼ computed on demand from (1, x)."""
 
     columns: np.ndarray
     blur: np.ndarray
@@ -97,5 +98,9 @@ class ByAnchor:
 
 @functools.lru_cache(maxsize=8)
 def pair_tables(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For a symmetric matrix: where each entry is packed, the way back, and how often each one occurs."""
+    """Index tables between a symmetric matrix and its packed upper triangle.
+
+    They are the packed position of each entry, the position of each packed entry in the flattened matrix, and
+    how often each packed entry occurs.
+    """
     return packed_positions(size, 2).reshape(size, size), dense_positions(size, 2), multiplicities(size, 2)

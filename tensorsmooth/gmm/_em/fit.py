@@ -31,6 +31,8 @@ from tensorsmooth.gmm._moments.sources import SampleMoments
 from tensorsmooth.gmm._samples import Samples
 
 _ALARM_NATS = 10
+"""A row is an outlier if its log-likelihood is far below the subset's least: by as much as that is below
+the median, and by this much more."""
 _TOLERANCE = 1e-6
 _EMPTY = 0.1
 """A component is empty if it holds less than this share of the lightest row."""
@@ -46,7 +48,7 @@ class Outcome(NamedTuple):
 
 
 def fit_mixture(samples: Samples, settings: Settings, rng: np.random.Generator, budget: Budget) -> Outcome:
-    """The fit is repeated with more anchors for as long as rounding has blurred a component."""
+    """The maximum-likelihood fit. It is repeated with more anchors if a component is too far from its own."""
     family = None
     while True:
         table, leader = _search_subsets(samples, settings, family, rng, budget)
@@ -103,7 +105,7 @@ def fit_by_moments(samples: Samples, settings: Settings, rng: np.random.Generato
 def _search_subsets(
     samples: Samples, settings: Settings, family: Family | None, rng: np.random.Generator, budget: Budget
 ) -> tuple[Table, Leader]:
-    """Search on a subset, and on larger ones for as long as the evidence for a component is thin."""
+    """Search on a subset, and then on larger ones while some component could be due to chance."""
     size = subset_sizes(samples, settings, settings.covariance_type)[0]
     table = draw_table(samples, size, settings, family, rng, budget)
     fit = functools.partial(_search, samples, settings, rng)
@@ -146,13 +148,16 @@ def _search(
 
 
 def _from_given(samples: Samples, table: Table, start: GivenStart, *, is_compared: bool) -> Leader:
-    """After one E step, or where types are compared, after EM on the table."""
+    """The user's start after one E step, or after EM on the table if covariance types are being compared."""
     statistics, _ = (table.step if is_compared else _full_step(samples, table))(start.coefficients(table))
     return best_of(table, statistics[None], "given") if is_compared else Leader(statistics, -np.inf, "given")
 
 
 def _repair_for_outliers(samples: Samples, table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
-    """One EM step on all rows, or a repair if it meets outliers: a cluster too rare for the subset."""
+    """Take one EM step on all rows. If some are outliers, add them to the table and repair the fit instead.
+
+    This finds a cluster that is too rare to appear in the subset.
+    """
     family, coefficients = table.family, table.family.maximise(leader.statistics)
     likelihoods = relative_densities(table.features, coefficients)[2]
     alarm = float(2 * likelihoods.min() - np.median(likelihoods) - _ALARM_NATS)

@@ -15,13 +15,13 @@ class GivenStart(NamedTuple):
     means: np.ndarray
     covariances: np.ndarray | None
     covariance_type: str
-    """That of `covariances`, if there are any."""
+    """The type that `covariances` has, if they were given."""
 
     def coefficients(self, table: Table) -> np.ndarray:
         """Covariances that were not given come from the rows nearest to each mean."""
         family = table.family
         members = nearest(table.standardised, (self.means - family.anchors[0]) / table.units)
-        # One row's worth of all rows keeps a mean with few neighbours from collapsing at once.
+        # Each mean also gets 1/n of every row, so that one with few neighbours still has a covariance.
         mixture = family.estimate(table.collect(members + 1 / len(table.rows)))
         mixture = mixture._replace(weights=self.weights, means=self.means)
         if self.covariances is not None:

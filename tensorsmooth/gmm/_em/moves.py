@@ -27,7 +27,8 @@ class Moves:
 
     @functools.cached_property
     def merges(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of each component and the one that explains its rows best, and their losses, least first."""
+        """Each component paired with the one that best explains its rows, and each merge's loss, least
+        first."""
         explained = self.statistics @ self.coefficients.T
         np.fill_diagonal(explained, -np.inf)
         partners = {tuple(sorted(pair)) for pair in enumerate(explained.argmax(axis=1).tolist())}
@@ -48,7 +49,11 @@ class Moves:
         return best_splits(self.table, self.responsibilities, self.coefficients, self.rng)
 
     def candidates(self, count: int, optimism: float) -> list[np.ndarray]:
-        """Mixtures of the same size that promise a gain, the best first; `optimism` scales real gains."""
+        """Mixtures of the same size, after a merge and a split, that promise a gain; the best come first.
+
+        There are up to `count` with one such move, preceded by one with several if several gain. The part of
+        a split's gain that chance cannot explain is multiplied by `optimism`.
+        """
         (pairs, losses), gains = self.merges, self.splits[1]
         by_chance = self.table.component_parameters / self.table.count
         promise = (gains + (optimism - 1) * np.maximum(gains - by_chance, 0))[None] - losses[:, None]
@@ -60,7 +65,7 @@ class Moves:
         return ([self._apply(together)] if len(together) > 1 else []) + list(itertools.islice(singles, count))
 
     def _disjoint_moves(self) -> list[tuple[int, int, int]]:
-        """The cheapest merges beside the best splits, for as long as each move gains."""
+        """Moves that share no component: each cheap merge with the best split left, if that clearly gains."""
         (pairs, losses), gains = self.merges, self.splits[1]
         moves, used = [], set[int]()
         for (first, second), loss in zip(pairs, losses, strict=True):
@@ -71,7 +76,10 @@ class Moves:
         return moves
 
     def _apply(self, moves: list[tuple[int, int, int]], half: int = 0) -> np.ndarray:
-        """Merge each move's first two components and split its third, whose `half` may join the merge."""
+        """The statistics after the moves, each of which merges two components and splits a third.
+
+        If the one to split is also one of the pair, its `half` goes to the other one instead.
+        """
         statistics, halves = self.statistics.copy(), self.splits[0]
         for first, second, split in moves:
             if split in (first, second):

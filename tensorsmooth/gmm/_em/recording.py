@@ -1,7 +1,10 @@
-"""How finely each column was recorded.
+"""How finely each column was recorded, which keeps components from collapsing onto repeated values.
 
-A value that was recorded in steps of h stands for any value within its step. So h²/12, the variance of an
-even spread over the step, is added to its square. A component then gains nothing by collapsing onto it.
+A value that was recorded in steps of h could be anywhere within its step. So h²/12, the variance of a uniform
+distribution over the step, is added to its square. This added variance is the *blur*.
+
+An *atom* is a frequent value that needs more blur than the rest of its column, such as the zero of a
+zero-inflated column.
 """
 
 from typing import NamedTuple
@@ -10,40 +13,43 @@ import numpy as np
 
 _RUN = 10
 _FINE = 0.01
-"""A continuous column's step is this share of its narrowest run of `_RUN` values. That is far below the width
-of any cluster, and keeps a covariance invertible."""
+"""A continuous column's step is this share of the shortest interval that spans `_RUN` gaps between its
+values. That is far below the width of any cluster, yet keeps a covariance invertible."""
 _SHORT_GAPS = 0.1
-"""A rounded column's step is this quantile of its gaps, so that a few odd ones do no harm."""
+"""A rounded column's step is this quantile of the gaps between its values, so a few odd gaps do no harm."""
 _RARE = 5
-"""A value this many times rarer than both its neighbours lies between the steps, as an imputed one does."""
+"""A value this many times rarer than both neighbours, such as an imputed mean, is ignored in finding the
+step."""
 _ATOM_SHARE, _ATOM_ROWS, _ATOM_HEIGHT = 0.01, 5, 5
-"""The least share of the rows and number of them that an atom holds, and its height over its neighbours."""
+"""An atom holds more than this share of the rows, and more than this number of them. It is a spike if it
+is this many times more frequent than both neighbours."""
 _WIDER = 1.5
-"""Less variance than this multiple of the column's is not worth an atom."""
+"""A value becomes an atom only if it needs this many times the blur of its column."""
 
 
 class Blur(NamedTuple):
-    """The variance that recording hides in each value."""
+    """The variance that is added to each value."""
 
     variances: np.ndarray
-    """Of each column."""
+    """The blur of each column."""
     atoms: np.ndarray
-    """Frequent values that hide more than that, as the zero of a zero-inflated column does. NaN pads them."""
+    """The atoms' values, with shape (most atoms in a column, d), padded with NaN."""
     atom_variances: np.ndarray
-    """How much more."""
+    """Each atom's blur, over and above that of its column."""
 
     @classmethod
     def none(cls, dimension: int) -> "Blur":
         return cls(np.zeros(dimension), np.zeros((0, dimension)), np.zeros((0, dimension)))
 
     def of(self, rows: np.ndarray) -> np.ndarray:
-        """For each entry of the rows, or each column if there are no atoms."""
+        """The blur of each entry of the rows; or, if there are no atoms, one row that serves for all."""
         extras = ((rows == atoms) * own for atoms, own in zip(self.atoms, self.atom_variances, strict=True))
         return sum(extras, self.variances[None])
 
 
 def blur_of(rows: np.ndarray, weights: np.ndarray) -> Blur:
-    """For distinct rows. A constant column takes the least step of the others."""
+    """Estimate the blur from distinct, weighted rows. A constant column takes the least step of the
+    others."""
     ordered = np.sort(np.ascontiguousarray(rows.T))
     steps, found = _least_steps(ordered), {}
     has_repeats = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1) | (weights.max() > weights.min())
@@ -60,13 +66,14 @@ def blur_of(rows: np.ndarray, weights: np.ndarray) -> Blur:
 
 
 def _least_steps(ordered: np.ndarray) -> np.ndarray:
-    """From distinct values in order along the last axis."""
+    """The step of a continuous column, from its values sorted along the last axis."""
     if (run := min(_RUN, ordered.shape[-1] - 1)) == 0:
         return np.zeros(ordered.shape[:-1])
     return _FINE * (ordered[..., run:] - ordered[..., :-run]).min(axis=-1)
 
 
 def _step(values: np.ndarray, counts: np.ndarray) -> float:
+    """The step of a column with these distinct, sorted values, which occur `counts` times."""
     if len(values) == 1:
         return 0.0
     if 2 * counts[counts > 1].sum() <= counts.sum():  # continuous, or rounded and thinly sampled
@@ -78,21 +85,22 @@ def _step(values: np.ndarray, counts: np.ndarray) -> float:
 
 
 def _atoms(values: np.ndarray, counts: np.ndarray, step: float) -> list[tuple[float, float]]:
-    """The frequent values that hide more than the column's step does, and how much more.
+    """The atoms of one column, as pairs of a value and its extra blur.
 
-    Steps are uneven in the logarithm of a count. A value that towers over its neighbours is spread as widely
-    as the nearest others that are together as frequent.
+    There are two kinds. Where steps are uneven, as in the logarithm of a count, a frequent value takes the
+    gap to its nearer neighbour as its step. A spike gets the variance of the nearest other values that
+    together are as frequent as it is.
     """
     if len(values) == 1:
         return []
     gaps, padded = np.r_[np.inf, np.diff(values), np.inf], np.r_[0, counts, 0]
     variances = np.minimum(gaps[1:], gaps[:-1]) ** 2 / 12
     is_frequent = counts > max(_ATOM_ROWS, _ATOM_SHARE * counts.sum())
-    towers = is_frequent & (counts > _ATOM_HEIGHT * np.maximum(padded[2:], padded[:-2]))
-    others, shares = values[~towers], counts[~towers]
-    for tower in np.flatnonzero(towers & (len(others) > 1)):
-        nearest = np.argsort(np.abs(others - values[tower]))
-        nearest = nearest[: np.cumsum(shares[nearest]).searchsorted(counts[tower]) + 1]
-        variances[tower] = max(variances[tower], np.cov(others[nearest], aweights=shares[nearest], ddof=0))
+    is_spike = is_frequent & (counts > _ATOM_HEIGHT * np.maximum(padded[2:], padded[:-2]))
+    others, shares = values[~is_spike], counts[~is_spike]
+    for spike in np.flatnonzero(is_spike & (len(others) > 1)):
+        nearest = np.argsort(np.abs(others - values[spike]))
+        nearest = nearest[: np.cumsum(shares[nearest]).searchsorted(counts[spike]) + 1]
+        variances[spike] = max(variances[spike], np.cov(others[nearest], aweights=shares[nearest], ddof=0))
     atoms = np.flatnonzero(is_frequent & (variances > _WIDER * step**2 / 12))
     return list(zip(values[atoms], variances[atoms] - step**2 / 12, strict=True))

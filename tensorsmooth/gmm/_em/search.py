@@ -1,4 +1,8 @@
-"""The search for the best local maximum on a table: starts, repairs, and the number of components."""
+"""The search for the best local maximum on a table: starts, repairs, and the number of components.
+
+A *race* runs EM on several candidate mixtures at once and keeps the best. A *repair* merges two components
+and splits one, so that their number stays the same.
+"""
 
 import functools
 import math
@@ -15,8 +19,9 @@ _RACE_WORK = 2e7
 """The operations that one step of a race may take, which sets how many mixtures run side by side."""
 _WIDEST_RACE = 6
 _OPTIMISM = 3.0
-"""EM after a move does better than the move's estimate, which holds the other components still."""
+"""A move's estimated gain is multiplied by this. It holds the other components still, so EM gains more."""
 _PATIENCE = 2
+"""Growth ends when more than this many larger mixtures in a row have failed to improve BIC."""
 _CLEAR_NATS = 4
 _CLEAR_DEVIATIONS = 8
 
@@ -29,9 +34,9 @@ class Leader(NamedTuple):
     start: str
     repairs: int = 0
     is_stable: bool = False
-    """No move comes near to paying, so other starts would find nothing better."""
+    """Whether no move comes near to a gain. Further starts are then skipped."""
     is_clear: bool = True
-    """Every merge would cost more than chance explains, so more rows would find the same components."""
+    """Whether every merge loses more than chance explains. A larger subset is then not needed."""
 
 
 class Incumbent(NamedTuple):
@@ -65,13 +70,14 @@ def resume(table: Table, leader: Leader) -> Leader:
 
 
 def _is_clear(table: Table, moves: Moves) -> bool:
+    """Whether even the cheapest merge loses more than a component that only fits noise would have gained."""
     loss, gain = moves.merges[1][0] * table.count, moves.splits[1].max() * table.count
     parameters = table.component_parameters
     return loss > min(_CLEAR_NATS * parameters, gain + _CLEAR_DEVIATIONS * math.sqrt(parameters))
 
 
 def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
-    """Split and merge until no move that promises a gain brings one."""
+    """Merge and split components for as long as that raises the likelihood."""
     components = len(leader.statistics)
     if components == 1:
         return leader._replace(is_stable=True)
@@ -96,7 +102,7 @@ def repair(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
 def search(
     table: Table, components: int, first: Leader | None, fresh_starts: int | None, rng: np.random.Generator
 ) -> Leader:
-    """Repair the first start. If it is in doubt, or `fresh_starts` asks, let other starts challenge it."""
+    """Repair the first start. If the result is in doubt, or `fresh_starts` asks, try other starts too."""
 
     def fresh(count: int) -> Leader:
         return best_of(table, kmeans_starts(table, components, count, rng), "k-means++")
@@ -119,7 +125,7 @@ def search(
 
 
 def _refilled(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
-    """Give each empty component half of another, even where that gains nothing, as on a lattice."""
+    """Give each empty component half of another, even where that gains nothing, as with data on a lattice."""
     for empty in np.flatnonzero(table.is_empty(leader.statistics)):
         halves, gains = Moves(table, leader.statistics, rng).splits
         donors = np.flatnonzero(~table.is_empty(halves).any(axis=1))
@@ -131,7 +137,7 @@ def _refilled(table: Table, leader: Leader, rng: np.random.Generator) -> Leader:
 
 
 def _split_start(table: Table, components: int, rng: np.random.Generator) -> Leader:
-    """From one component, by cutting. Its first cut sees all rows, so it finds groups that k-means cannot."""
+    """A start made by splitting one component repeatedly. It finds thin groups that k-means misses."""
     statistics = table.one_component()
     while len(statistics) < components:
         moves = Moves(table, statistics, rng)
@@ -144,9 +150,9 @@ def _split_start(table: Table, components: int, rng: np.random.Generator) -> Lea
 def choose_components(
     table: Table, most: int, incumbent: Incumbent | None, rng: np.random.Generator
 ) -> Leader:
-    """The mixture of least BIC: grow by splitting until that stops paying, then prune by merging.
+    """The mixture of least BIC: grow by splitting while BIC improves, then prune by merging.
 
-    It gives up if it has far more components than the `incumbent`, and is still the worse.
+    It stops early if it has far more components than the `incumbent` and still has the worse BIC.
     """
     merit = functools.partial(penalised_score, table)
 

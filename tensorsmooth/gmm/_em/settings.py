@@ -15,8 +15,10 @@ class Settings:
     variance: float | str | None
     order: int | None
     floor: float | None
+    """The user's `reg_covar`."""
     tolerance: float | None
     most_steps: int
     fresh_starts: int | None
+    """How many k-means++ starts to try after the first start; None lets the search decide."""
     start: GivenStart | None
-    """With one, EM runs alone, with no search and no repair."""
+    """The user's own start. EM then runs from it, with no search and no repair."""

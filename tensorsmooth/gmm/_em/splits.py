@@ -11,7 +11,9 @@ from tensorsmooth.gmm._em.table import LEAST_SHARE, Table
 
 _SPLIT_STEPS = 3
 _GROUP_WORK = 6e5
+"""Components are split in one group if an E step takes fewer operations than this."""
 _NEGLIGIBLE = 1e-3
+"""A group ignores the rows whose responsibilities are below this share of each component's largest."""
 
 
 def best_splits(
@@ -46,7 +48,7 @@ def best_splits(
 def _split(
     table: Table, features: Features, shares: np.ndarray, side: np.ndarray, parents: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A few steps of EM between the two halves of each component."""
+    """The two halves of each component after a few EM steps from the cut `side`, and the gain."""
     family, parts = table.family.untied(), np.empty((2, *shares.shape))
     np.multiply(shares, side + LEAST_SHARE, out=parts[0])
     np.multiply(shares, ~side + LEAST_SHARE, out=parts[1])

@@ -12,19 +12,23 @@ from tensorsmooth.gmm._moments.spherical import quick_means
 from tensorsmooth.gmm._samples import Samples
 
 _WIDE = 200
+"""Above this dimension, the rows are reduced to their leading principal coordinates first."""
 _SPARE_AXES = 10
 _SUBSPACE_STEPS = 3
 _MOST_ENTRIES = 2e6
+"""Unless the user gives an order, a start from moments is skipped if it needs a larger tensor than this."""
 _START_ORDER = 5
+"""It is also skipped if it needs a higher order than this."""
 _LLOYD_STEPS = 4
 _LEAST_WORK = 5e4
-"""With an E step this cheap, repairs cost less than a decomposition."""
+"""It is also skipped if an E step takes fewer operations than this, as on a few hundred rows. Repairs are
+then cheaper than a decomposition."""
 
 
 def moment_start(
     table: Table, components: int, variance: float | str | None, order: int | None, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """The rows nearest to each mean of the moment estimate; None if that is out of reach or not worth it."""
+    """Statistics that assign each row to the nearest mean of the moment estimate; None if that is skipped."""
     if components == 1:
         return table.one_component()
     if table.work(components) < _LEAST_WORK and not order:
@@ -36,7 +40,7 @@ def moment_start(
     source = SampleMoments(Samples(points, table.weights, 1.0, table.count), largest_order)
     try:
         plan = make_plan(source, components, variance, order, most_entries=most_entries)
-        # Restarts are left out: data that is no mixture would use them all up.
+        # No restarts: on data that is not a mixture, all of them would run and fail.
         means = quick_means(source, plan, rng, replace(table.budget, is_shown=False))
     except BeyondReach:
         if order:
@@ -48,9 +52,10 @@ def moment_start(
 def _leading_coordinates(
     points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The points on about their leading principal axes, found without the d by d covariance.
+    """The points' coordinates on roughly their leading principal axes, without the d by d covariance.
 
-    This and `_seeds` are faster than scikit-learn's `randomized_svd` and `kmeans_plusplus` (benchmark G11).
+    This and `_seeds` are kept because the benchmarks show them to be faster than scikit-learn's
+    `randomized_svd` and `kmeans_plusplus`.
     """
     coordinates = rng.standard_normal((len(points), count))
     for _ in range(_SUBSPACE_STEPS):
@@ -61,7 +66,10 @@ def _leading_coordinates(
 
 
 def kmeans_starts(table: Table, components: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++ and a few of Lloyd's steps; by turns in standard units and in those given."""
+    """`count` starts from k-means++ and a few k-means steps.
+
+    Half use standardised columns and half the original units, since either may show the groups better.
+    """
     if table.units.min() == table.units.max():
         views = [(table.standardised, count)]
     else:

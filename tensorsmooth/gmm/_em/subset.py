@@ -15,13 +15,18 @@ from tensorsmooth.gmm._em.table import Table, distinct_rows
 from tensorsmooth.gmm._samples import NOT_FINITE, Samples
 
 LEAST_TABLE_ROWS, _ROWS_PER_COMPONENT = 8000, 200
+"""The first subset has at least this many rows in all, and this many for each component."""
 _TABLE_ENTRIES = 20_000_000
+"""Subsets stop growing at about this many numbers, counting their rows and responsibilities."""
 _GROWTHS = (1, 8, 64)
+"""The sizes of successive subsets, as multiples of the first."""
 MOST_ADDED_ROWS = 1000
+"""The most rows that one search of all samples adds to a subset."""
 _LEAST_RANGE = 1e-140
 
 
 def subset_sizes(samples: Samples, settings: Settings, covariance_type: str) -> list[int]:
+    """The numbers of rows to search on, smallest first."""
     components = settings.components or settings.most_components
     per_component = max(_ROWS_PER_COMPONENT, 10 * samples.dimension * (covariance_type == "full"))
     first = max(LEAST_TABLE_ROWS, components * per_component)
@@ -37,6 +42,10 @@ def draw_table(
     rng: np.random.Generator,
     budget: Budget,
 ) -> Table:
+    """A table of about `size` rows, with at least one distinct row for each component.
+
+    `family` is that of an earlier table, or None to set one up from these rows.
+    """
     rows, weights = samples.subset(size, rng)
     low, high = float(rows.min()), float(rows.max())
     if not math.isfinite((low * low + high * high) * rows.size):
@@ -68,6 +77,7 @@ def _is_new(known: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _family(rows: np.ndarray, weights: np.ndarray, settings: Settings) -> Family:
+    """The covariance type of `settings`, anchored at the columns' medians."""
     ordered = np.sort(rows[:: 1 + len(rows) // 500], axis=0)
     medians = ordered[len(ordered) // 2]
     if settings.floor is None:

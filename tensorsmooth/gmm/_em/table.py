@@ -19,8 +19,9 @@ _EMPTY_SHARE = 1e-3
 _CACHE_ENTRIES = 2**17
 _LEAST_CHUNK = 1024
 _EXPONENTIAL_WORK = 20
+"""One exponential costs about as much as this many multiplications."""
 _COARSE = 1e-4
-"""A column whose blur exceeds this share of its variance is dithered for the starts."""
+"""A column whose blur exceeds this share of its variance is jittered before starts are computed."""
 _RACE_STEPS = 100
 _RACE_TOLERANCE = 3e-4
 
@@ -47,8 +48,9 @@ class Table:
     weights: np.ndarray
     """They sum to 1."""
     count: float
-    """How many independent draws the rows are."""
+    """How many independent draws the rows stand for."""
     is_whole: bool
+    """Whether the table holds all of the samples."""
     budget: Budget
 
     @functools.cached_property
@@ -61,7 +63,7 @@ class Table:
 
     @property
     def least_gain(self) -> float:
-        """Fitting noise gains half a nat per parameter; a rival that wins by less is not a better answer."""
+        """The gain by which one fit must beat another. Fitting noise alone gains half a nat per parameter."""
         return max(self.component_parameters / (2 * self.count), 2 * _RACE_TOLERANCE)
 
     @functools.cached_property
@@ -84,7 +86,7 @@ class Table:
 
     @functools.cached_property
     def units(self) -> np.ndarray:
-        """The columns' deviations; one value for all where the family is bound to the units given."""
+        """Each column's standard deviation. Spheres must not be stretched, so they get one value for all."""
         variances = self._centred[1]
         return np.sqrt(
             np.full_like(variances, variances.mean()) if isinstance(self.family, Spherical) else variances
@@ -123,11 +125,15 @@ class Table:
         return len(self.rows) * components * (features + _EXPONENTIAL_WORK)
 
     def is_empty(self, statistics: np.ndarray) -> np.ndarray:
-        """Whether each component holds next to nothing of even the lightest row."""
+        """Whether each component weighs far less than even the lightest row."""
         return self.family.weights(statistics) < _EMPTY_SHARE * self.weights.min()
 
     def collapse(self, statistics: np.ndarray) -> np.ndarray:
-        """For each component with too few rows for a covariance, the likelihood that it owes to that."""
+        """Each component's undeserved log-likelihood, which is subtracted when fits are compared.
+
+        A component with too few rows for a covariance shrinks onto them and looks very good. For it, this is
+        the gain from shrinking from the data's spread to the least allowed. For all others it is 0.
+        """
         weights = self.family.weights(statistics)
         return (weights * self.count < self.family.least_rows - 0.5) * weights * self._collapse_nats
 

@@ -69,7 +69,7 @@ def axis_aligned_estimate(
 
 
 def _single(source: Source, spreads: np.ndarray) -> MomentEstimate:
-    """One component, whose coordinates must then be uncorrelated."""
+    """The estimate for one component. It fits the model only if the coordinates are uncorrelated."""
     covariance = source.covariance - np.diag(spreads**2)
     correlations = np.divide(
         covariance, np.outer(spreads, spreads), out=0 * covariance, where=np.outer(spreads, spreads) > 0
@@ -82,7 +82,8 @@ def _single(source: Source, spreads: np.ndarray) -> MomentEstimate:
 
 
 def _order(dimension: int, components: int, orders: range) -> int:
-    """The least that fixes both the means and the variances amply, or else the one that does so best."""
+    """The least order with `_AMPLE` equations per unknown mean and variance, or else the order with the
+    most."""
 
     def margin(order: int) -> float:
         for_means = sum(math.comb(dimension, degree) for degree in range(order + 1)) / (dimension + 1)
@@ -99,14 +100,15 @@ def _order(dimension: int, components: int, orders: range) -> int:
 
 
 def _has_no_repeat(indices: np.ndarray) -> np.ndarray:
-    """For sorted multi-indices of a lifted moment. Index 0 is the constant, which may repeat."""
+    """Whether each sorted multi-index is free of repeats. Index 0, the constant 1, may repeat."""
     return ((indices[:, 1:] > indices[:, :-1]) | (indices[:, 1:] == 0)).all(axis=1)
 
 
 def _roughly_noiseless(entries: np.ndarray, correlations: np.ndarray, order: int) -> np.ndarray:
-    """The Hermite moment at a guess of the variances. It is complete, so that a start is easy to find.
+    """The Hermite moment for guessed variances. It has no missing entries, so a start is easy to find.
 
-    The guess is what regression on the other axes leaves of each, scaled down until the covariance holds it.
+    The guess for each axis is its residual variance after regression on the other axes. All guesses are then
+    scaled by the largest factor that leaves the covariance minus them positive semidefinite.
     """
     size = len(correlations)
     precisions = np.sqrt(np.linalg.inv(correlations + 1e-9 * np.eye(size)).diagonal())
@@ -117,7 +119,7 @@ def _roughly_noiseless(entries: np.ndarray, correlations: np.ndarray, order: int
 
 
 def _variances(entries: np.ndarray, weights: np.ndarray, means: np.ndarray, order: int) -> np.ndarray:
-    """E[xⱼ² m(x)] = Σ λ (μⱼ² + σⱼ²) m(μ), for each product m of distinct other coordinates."""
+    """Solve E[xⱼ² m(x)] = Σ λ (μⱼ² + σⱼ²) m(μ) for σⱼ², over all products m of distinct other coordinates."""
     size, others = means.shape[1] + 1, multi_indices(means.shape[1] + 1, order - 2)
     others = others[_has_no_repeat(others)]
     design = np.vstack([np.ones(len(means)), means.T])[others].prod(axis=1) * weights

@@ -54,12 +54,16 @@ def cumulant(samples: Any, order: int, *, sample_weight: Any = None) -> Array:
 
 
 def _from_central_moments(lifted: np.ndarray, size: int, order: int) -> np.ndarray:
-    """A moment is a sum over the sets of places with the first: their cumulant times the rest's moment."""
+    """The packed cumulant of this order, from the lifted moment of centred samples.
+
+    A moment is a sum over the subsets of its indices that contain the first index. Each term is the cumulant
+    of the subset times the moment of the rest. Solving for the full set gives one order after another.
+    """
     ends = np.cumsum([packed_size(size, degree) for degree in range(order)])
     moments, cumulants = np.split(lifted, ends), dict[int, np.ndarray]()
     for degree in range(2, order + 1):
         indices, cumulants[degree] = multi_indices(size, degree), moments[degree].copy()
-        for count in range(2, degree - 1):  # a part with one place has mean zero
+        for count in range(2, degree - 1):  # a single index would contribute the mean, which is zero
             for places in itertools.combinations(range(1, degree), count - 1):
                 part, rest = indices[:, [0, *places]], np.delete(indices, [0, *places], axis=1)
                 cumulants[degree] -= (

@@ -14,7 +14,7 @@ CURE = "use more samples, fewer components or a higher order"
 
 _WEIGHT_SUM_TOLERANCE = 0.2
 _BEYOND_CHANCE = 2.0
-"""The true mixture leaves a residual of the sampling error's size, and the best fit leaves less."""
+"""A residual above this multiple of the sampling error rejects the model. The true mixture leaves about 1."""
 _DRAWS = 2000
 
 
@@ -70,7 +70,7 @@ def ranked(
     error: float,
     problem: str | None,
 ) -> MomentEstimate:
-    """With the largest weight first, and the weights made proportions."""
+    """The estimate with its components sorted by falling weight, and its weights scaled to sum to 1."""
     ranking = np.argsort(-weights)
     shares = np.maximum(weights[ranking], LEAST_WEIGHT)
     return MomentEstimate(shares / shares.sum(), means[ranking], variances[ranking], order, error, problem)
@@ -93,14 +93,17 @@ def weights_problem(weights: np.ndarray, components: int) -> str | None:
 
 
 def draws(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """Enough rows from an estimate to tell the sampling error of its moments."""
+    """Simulated rows from an estimated mixture, from which the sampling error of its moments is measured."""
     rng, shares = np.random.default_rng(0), np.maximum(weights, LEAST_WEIGHT)
     labels = rng.choice(len(shares), _DRAWS, p=shares / shares.sum())
     return rng.normal(means[labels], np.sqrt(np.abs(np.broadcast_to(variances, means.shape)[labels])))
 
 
 def misfit_problem(residual: float, squares: np.ndarray, count: float, assumed: str) -> str | None:
-    """`residual` is a norm, and `squares` are the squared norms of single draws' shares of the moment."""
+    """A message if the norm `residual` is too large to be sampling error in `count` rows, else None.
+
+    `squares` holds, for each simulated row, the squared norm of its contribution to the moment.
+    """
     if math.isinf(count) or (ratio := residual / math.sqrt(squares.mean() / count)) <= _BEYOND_CHANCE:
         return None
     return f"it misses the moments by {ratio:.2g} times their sampling error, so {not_of_the_model(assumed)}"

@@ -12,6 +12,7 @@ from tensorsmooth._base.random import Seed
 from tensorsmooth.gmm._moments.estimate import CURE, undetermined
 
 _UNDETERMINED_ANGLE = 1.0
+"""A component is undetermined if noise could turn its vector by this many radians."""
 
 
 def decompose_moment(

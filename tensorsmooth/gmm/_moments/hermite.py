@@ -1,7 +1,8 @@
 """The terms that Gaussian noise adds to a moment.
 
-A *lifted* moment is that of (1, x), in packed storage: it holds every moment of x up to its order.
-Noise of variance v acts on it as the heat flow exp(v Δ/2), and so exp(-v Δ/2) removes the noise.
+In one dimension, noise of variance v turns E[x³] into E[x³] + 3v E[x]. In general it acts on a packed, lifted
+moment as exp(v Δ/2), where Δ is the Laplacian. That is a polynomial in v, and evaluating it at -v removes the
+noise.
 """
 
 import functools
@@ -16,13 +17,14 @@ from tensorsmooth.multilinear.packed import multi_indices, packed_size
 
 @functools.lru_cache(maxsize=8)
 def _pairings(dimension: int, order: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each pair of places: the entries with one coordinate of x at both, and the entries without it."""
+    """For each pair of modes: which entries have the same coordinate of x in both, and where each of those
+    entries is found once the two indices are dropped."""
     indices, pairings = multi_indices(dimension + 1, order), []
     for left, right in itertools.combinations(range(order), 2):
         paired = (indices[:, left] == indices[:, right]) & (indices[:, left] > 0)
         rest = np.delete(indices[paired], (left, right), axis=1)
         sources = np.zeros(len(indices), dtype=np.intp)
-        # Two leading zeros leave a multi-index's place among the shorter ones unchanged.
+        # The dropped pair becomes two leading zeros, which do not change the packed position.
         sources[paired] = packed_rank(rest, dimension + 1)
         pairings.append((paired, sources))
     return pairings

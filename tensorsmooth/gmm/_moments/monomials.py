@@ -1,8 +1,9 @@
 """Sums of monomials over samples, by matrix products that compute few entries twice.
 
-A sorted multi-index splits into a head and a tail, and the head's last index is at most the tail's
-first. With heads listed by last index and tails by first, the entries wanted are a staircase in
-``heads @ tails.T``, which a few bands cover.
+Each sorted multi-index is cut in the middle into a *head* and a *tail*. Summing head monomials times tail
+monomials over the samples is one matrix product, ``heads @ tails.T``. Only the entries whose head ends no
+later than their tail begins are needed. With heads ordered by last index and tails by first, those form a
+staircase, which is covered by a few rectangular *bands*.
 """
 
 import functools
@@ -15,6 +16,7 @@ from tensorsmooth._base.arrays import Array, cast, double, namespace, take
 from tensorsmooth.multilinear.packed import multi_indices, packed_size
 
 _BAND_HEADS = 20
+"""The least height of a band. Thinner bands waste fewer entries, but make slower matrix products."""
 
 
 def columns_of(rows: Array, *, lifted: bool = False) -> Array:
@@ -92,6 +94,7 @@ def _rank_by_last(indices: np.ndarray) -> np.ndarray:
 
 
 def _tail_start(dimension: int, degree: int, first: int) -> int:
+    """The packed position of the first multi-index that begins with `first`."""
     return packed_size(dimension, degree) - packed_size(dimension - first, degree)
 
 

@@ -13,13 +13,17 @@ from tensorsmooth.multilinear.packed import dense_positions, multiplicities, pac
 
 _ROUNDING = 1e-10
 _GAP = 4
+"""An eigenvalue clearly belongs to the means if it exceeds the noise by this many times its sampling
+error."""
 _SEARCH_STEPS, _PASSES = 200, 20
-"""About how many products a formed moment takes with the terms, and how many passes an unformed one takes."""
+"""For estimating costs: the usual steps in decomposing a formed moment, and passes for an implicit one."""
 _QUICK = 5e10
-"""Operations: about a second."""
+"""A moment is always formed if building and decomposing it takes fewer operations than this."""
 _WIDE = 20
-"""In fewer dimensions than this, many components overlap too much to be found from single rows."""
+"""It is also formed if the span is below this. The components then overlap too much to start from single
+rows."""
 _VARIANCE_GRID = np.linspace(0, 1.25, 11)
+"""The variances that `_shared_variance` tries, as shares of the covariance's least eigenvalue."""
 
 
 class BeyondReach(ValueError):
@@ -37,8 +41,10 @@ class Plan:
     variance: float
     """The components' mean variance."""
     separate_variances: bool
+    """Whether each component gets a variance of its own."""
     leftover: np.ndarray
-    """The covariance's eigenvalues in the directions that the means are too few to fill."""
+    """The covariance's eigenvalues after the first k - 1. Since k means cannot fill those directions, they
+    hold only noise."""
     is_implicit: bool = False
     """Whether the moment is left unformed."""
     is_variance_rough: bool = False
@@ -73,7 +79,7 @@ def make_plan(
     may_stream, is_rough = isinstance(source, SampleMoments) and math.isinf(most_entries), False
     if isinstance(variance, float):
         noise = variance
-    elif widest < len(spectrum):
+    elif widest < len(spectrum):  # the directions that hold no mean show the noise alone
         noise = max(float(spectrum[widest:].mean()), 0.0)
     elif may_stream and _is_slow_to_form(source, components, widest, max(least, 4)):
         guess = float(spectrum[-1]) * (1 + eigenvalue_scatter(widest, source.count)) ** 2
@@ -83,8 +89,8 @@ def make_plan(
         noise = _shared_variance(source, components, axes, spectrum, most_entries)
     span = widest if is_rough else _means_span(spectrum[:widest], noise, components, source)
     if math.isfinite(source.count) and all(reach(span, order) < components for order in orders):
-        span = widest  # samples only suggest a narrow span, which is no ground to refuse
-    # Order 3 is at the very end of its reach where the variance is rough, and 4 costs no more there.
+        span = widest  # a span estimated from samples is too uncertain to refuse the job for
+    # With a rough variance, order 3 would be at the limit of its reach. Order 4 costs no more if implicit.
     chosen = _least_order(components, span, orders[1:] if is_rough and order is None else orders)
     is_implicit = is_rough or (may_stream and _is_slow_to_form(source, components, span, chosen))
     if not is_implicit:
@@ -95,7 +101,8 @@ def make_plan(
 
 
 def _is_slow_to_form(source: Source, components: int, span: int, order: int) -> bool:
-    """The formed moment gets the whole search of `decompose`, so it is preferred wherever it is quick."""
+    """Whether to leave the moment implicit. Forming it allows a more thorough search, so that is
+    preferred."""
     formed = (
         3 * source.count * packed_size(span + 1, order) + _SEARCH_STEPS * components * (span + 1) ** order
     )
@@ -103,7 +110,8 @@ def _is_slow_to_form(source: Source, components: int, span: int, order: int) -> 
 
 
 def eigenvalue_scatter(dimension: int, count: float) -> float:
-    """The share by which sampling can change a deviation along a principal axis, but for rare draws."""
+    """A bound, rarely exceeded, on the relative sampling error of a standard deviation along a principal
+    axis."""
     return 2.5 * math.sqrt(dimension / count) + 5 / math.sqrt(count)
 
 
@@ -146,14 +154,14 @@ def _require_size(size: int, order: int, most_entries: float) -> None:
 
 
 def _means_span(spectrum: np.ndarray, noise: float, components: int, source: Source) -> int:
-    """How many dimensions the means span: as many as can be, unless clearly fewer."""
+    """How many dimensions the means span: the most possible, unless the spectrum clearly shows fewer."""
     scatter = eigenvalue_scatter(len(source.mean), source.count)
     blur = noise * ((1 + scatter) ** 2 - 1) + _ROUNDING * spectrum[0]
     visible = int(np.sum(spectrum - noise > blur))
     if math.isinf(source.count):
         return visible
-    # Noise hides the last dimensions of generic means, but those fade out gradually; and a few missing
-    # ones do no harm while Kruskal's condition holds.
+    # Noise can hide the weakest directions of the means, so only a clear gap in the spectrum shows a narrow
+    # span. Even then it matters only if it is too narrow for Kruskal's uniqueness condition at order 3.
     has_gap = visible > 0 and spectrum[visible - 1] - noise > _GAP * blur
     return visible if has_gap and 3 * (visible + 1) < 2 * components + 2 else len(spectrum)
 
@@ -161,10 +169,12 @@ def _means_span(spectrum: np.ndarray, noise: float, components: int, source: Sou
 def _shared_variance(
     source: Source, components: int, axes: np.ndarray, spectrum: np.ndarray, most_entries: float
 ) -> float:
-    """The least variance whose removal leaves a flattened moment of rank k.
+    """The variance, where the means fill all dimensions and no direction holds noise alone.
 
-    With too little removed the flattening is positive definite, so the sum of all but its k largest
-    eigenvalues first vanishes at the true variance. At order 2 this is the covariance's least eigenvalue.
+    A moment of even order 2p can be arranged as a square matrix, and the least p that gives it more than k
+    rows is used. With exactly the true variance removed, that matrix has rank k. With less removed, it is
+    positive definite. So the variance is the first root of the sum of all but the k largest eigenvalues. At
+    order 2 the same rule would give the covariance's least eigenvalue.
     """
     from scipy.optimize import brentq
 

@@ -33,6 +33,8 @@ class Source(Protocol):
 
 
 class SampleMoments:
+    """A `Source` that computes each moment by a pass over the samples."""
+
     def __init__(self, samples: Samples, largest_order: int = LARGEST_ORDER) -> None:
         require_room(samples.dimension, 2, packed=False, cure="project the samples onto fewer dimensions")
         self.samples, self.count, self.largest_order = samples, samples.count, largest_order
@@ -77,6 +79,8 @@ def _remainder_sums(mean: np.ndarray, basis: np.ndarray, rows: Array, weights: A
 
 
 class GivenMoments:
+    """A `Source` for the user's raw moments of orders 1, 2, 3, ..."""
+
     def __init__(self, moments: Sequence[Any]) -> None:
         first = moments[0]
         self.dimension = first.dimension if isinstance(first, PackedMoment) else len(first)

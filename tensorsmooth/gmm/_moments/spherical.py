@@ -2,7 +2,8 @@
 
 The samples are centred, projected onto the span of the means and lifted to (1, x). With the Gaussian
 terms removed, the moment is Σ λ (1, μ)^⊗l, and a component's first coordinate separates λ from μ
-(Anandkumar and others, arXiv 1210.7559; Hsu and Kakade, arXiv 1206.5766).
+(Anandkumar and others, arXiv 1210.7559; Hsu and Kakade, arXiv 1206.5766). That coordinate also keeps
+parallel means apart, and gives a mean at the origin a non-zero term.
 """
 
 import math
@@ -31,6 +32,7 @@ from tensorsmooth.gmm._moments.plan import Plan, eigenvalue_scatter
 from tensorsmooth.gmm._moments.sources import SampleMoments, Source
 
 _UNDETERMINED_SHARE = 0.45
+"""A fit is undetermined if sampling noise could change its weakest term by this share."""
 
 
 def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) -> MomentEstimate:
@@ -75,7 +77,7 @@ def spherical_estimate(source: Source, plan: Plan, rng: Seed, budget: Budget) ->
 
 
 def quick_means(source: Source, plan: Plan, rng: Seed, budget: Budget) -> np.ndarray:
-    """From a brief decomposition with no checks, as a start for EM."""
+    """The means from a brief, unchecked decomposition, as a start for EM."""
     moment = noiseless_moment(source, plan, _weighted_variances(source, plan))
     weights, factors = decompose_moment(moment, plan.components, rng, budget, quick=True)
     return source.mean + (unlift(weights, factors[0], plan.order)[1] * plan.deviations) @ plan.basis.T
@@ -99,11 +101,12 @@ def noiseless_moment(source: Source, plan: Plan, weighted_variances: np.ndarray 
 
 
 def _shape_problem(plan: Plan, weights: np.ndarray, variances: np.ndarray, count: float) -> str | None:
-    """In the directions that can hold no mean, spheres leave one and the same variance."""
+    """A message if the variance differs between directions that hold no mean, which spheres would not
+    allow."""
     if math.isinf(count) or not len(plan.leftover) or not variances.all():
         return None
     levels, shares = np.r_[plan.leftover, plan.variance], np.abs(weights) / np.abs(weights).sum()
-    effective = count / (shares @ (variances / (shares @ variances)) ** 2)  # a few wide rows weigh as many
+    effective = count / (shares @ (variances / (shares @ variances)) ** 2)  # less if variances differ
     scatter = eigenvalue_scatter(len(plan.basis), effective)
     if levels.max() * max(1 - scatter, 0) ** 2 <= levels.min() * (1 + scatter) ** 2:
         return None
@@ -112,7 +115,10 @@ def _shape_problem(plan: Plan, weights: np.ndarray, variances: np.ndarray, count
 
 
 def _exact_problem(found: cp.Decomposition, plan: Plan, count: float) -> str | None:
-    """An exact fit has no residual to measure the noise by, so that is taken from the number of samples."""
+    """A message if an exact fit is too sensitive to sampling noise.
+
+    Such a fit leaves no residual to estimate the noise from, so the number of samples is used instead.
+    """
     if found.status != "exact" or math.isinf(count):
         return None
     noise = math.sqrt(plan.variance / count) / plan.deviations.min()
