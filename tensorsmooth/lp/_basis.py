@@ -5,15 +5,19 @@ import numpy as np
 from tensorsmooth.lp._program import Program
 
 _NOISE = 4 * np.finfo(float).eps
-_HARMLESS = 2e-13  # a residual this small beside an equation's terms passes every check
-_LOST = 1e-2  # a solution with this relative error bound comes from a numerically singular matrix
+"""The relative rounding error of one operation, with a safety factor."""
+_HARMLESS = 2e-13
+"""A residual below this share of an equation's terms passes every check."""
+_LOST = 1e-2
+"""A relative error bound above this means that the matrix is numerically singular."""
 
 
 class Basis:
-    """The values `held` (indices into the n + m of a program) and the inverse that gives the other ones.
+    """A choice of n values to hold fixed, and the inverse matrix that gives x from them.
 
-    Held variables drop out, so only the held rows by the remaining variables are inverted: at most
-    min(m, n) of each. Raises `numpy.linalg.LinAlgError` if they are dependent.
+    `held` indexes the n + m values of the program. A held variable is simply known, so the matrix to invert
+    has only the held rows and the other variables: at most min(m, n) of each. Raises
+    `numpy.linalg.LinAlgError` if that matrix is singular.
     """
 
     def __init__(self, program: Program, held: np.ndarray) -> None:
@@ -44,14 +48,14 @@ class Basis:
         return x
 
     def multipliers(self, c: np.ndarray) -> np.ndarray:
-        """The y, zero off the held rows, for which c - Aᵀy is zero off the held variables."""
+        """The y that is zero outside the held rows, and makes c - Aᵀy zero outside the held variables."""
         right = (c * self.program.units[: len(c)])[self._solved]
         y = np.zeros(len(self.program.A))
         y[self._rows] = _refined(self._kernel.T, self._inverse.T, right, np.abs(right)) / self._row_units
         return y
 
     def table(self, watched: np.ndarray) -> np.ndarray:
-        """Each `watched` value, and last the objective, as a combination of the held ones, in their units."""
+        """The tableau: each `watched` value, and then the objective, as a combination of the held values."""
         program, is_row = self.program, watched >= self.program.n
         forms = np.zeros((len(watched) + 1, program.n))
         forms[np.flatnonzero(~is_row), watched[~is_row]] = 1.0
@@ -64,9 +68,9 @@ class Basis:
 
 
 def _refined(matrix: np.ndarray, inverse: np.ndarray, right: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Solve with iterative refinement, where `sizes` are those of the terms that make up `right`.
+    """Solve ``matrix @ x = right`` with iterative refinement. `sizes` bounds the terms that `right` sums.
 
-    An entry below its own error bound becomes an exact zero, unless some equation needs it.
+    An entry that is smaller than its own error bound is set to exactly zero, unless that breaks an equation.
     """
     solution = inverse @ right
     for _ in range(2):

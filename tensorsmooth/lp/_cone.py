@@ -11,7 +11,8 @@ from tensorsmooth.lp._corrective import EPSILON, fully_corrective_perceptron, le
 from tensorsmooth.lp._inputs import as_rows
 from tensorsmooth.lp._scaling import balanced_units, row_norms
 
-_CANCELLED = 1e-12  # a certificate's sums must be this small beside their terms
+_CANCELLED = 1e-12
+"""Each sum of a certificate must be below this share of the sizes of its terms."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +75,7 @@ def _candidates(units: np.ndarray) -> Iterator[tuple[np.ndarray | None, np.ndarr
     start = least_squares_perceptron(units)
     yield start, None
     yield _corrected(units, start)
-    # A cone may be thin only through the units of its columns.
+    # The cone may be thin only because its columns have very different units, so rescale them.
     columns = balanced_units(np.abs(units))[: len(start)]
     norms = row_norms(units * columns)
     balanced = units * columns / norms[:, None]

@@ -1,4 +1,4 @@
-"""Perceptrons that correct w by many unit rows at once. Both aim at ``units @ w <= -1``."""
+"""Perceptrons that correct w by many rows at once. Both aim at ``units @ w <= -1`` for rows of length 1."""
 
 import numpy as np
 
@@ -54,10 +54,12 @@ def _line_minimum(residuals: np.ndarray, rates: np.ndarray) -> float:
 def fully_corrective_perceptron(
     units: np.ndarray, start: np.ndarray, *, shortest: bool
 ) -> tuple[np.ndarray | None, np.ndarray]:
-    """Approach the origin within the rows' convex hull, refitting on the support and the most violated rows.
+    """Find w from the point of the rows' convex hull that is nearest to the origin.
 
-    Returns w, or None if the origin was reached, and the rows' weights. It stops at the first feasible w,
-    or with `shortest` at the shortest one with ``units @ w <= -1``, whose length is 1 / wiggle room.
+    Each step solves a non-negative least-squares problem on the rows that have weight so far and the 2d + 2
+    most violated ones. Returns w, or None if the hull contains the origin, and the rows' weights. It stops at
+    the first feasible w. With `shortest`, it goes on to the shortest w with ``units @ w <= -1``, whose length
+    is 1 / wiggle room.
     """
     from scipy.optimize import nnls
 

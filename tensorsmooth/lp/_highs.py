@@ -13,8 +13,12 @@ from tensorsmooth.lp._protocol import INFEASIBLE, LIMIT_REACHED, NO_PROOF, OPTIM
 _Status = highspy.HighsModelStatus
 _LIMITS = (_Status.kTimeLimit, _Status.kIterationLimit)
 _NOISE = (0.0, 1e-14, 1e-11)
+"""Entries below these shares of a vector's largest are set to zero, one share after another, until a proof
+holds."""
 _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "presolve": "off"}
-_MANY_ROWS = 500  # the simplex method's steps grow in number with the rows, and interior points' hardly do
+_MANY_ROWS = 500
+"""Above this many rows the interior point method is used, as its number of steps hardly grows with the
+rows."""
 
 
 @np.errstate(all="ignore")  # an overflow or a NaN fails the checks
@@ -105,7 +109,10 @@ class _Run:
         return None
 
     def _unbounded(self) -> Outcome:
-        """A ray solves the program with every side at zero, in a box; any feasible point is its origin."""
+        """Find a ray by solving the program with its finite bounds set to zero and x within ±1.
+
+        A second solve, with no costs, gives a feasible point as the ray's origin.
+        """
         program, n = self.program, self.program.n
         box = np.where(np.arange(len(self.units)) < n, 1.0, np.inf)
         self._pose(self.costs, *(np.where(np.isinf(side), np.sign(side) * box, 0.0) for side in self.sides))

@@ -46,8 +46,8 @@ def linprog(
     Parameters
     ----------
     A_ub, A_eq
-        Dense or SciPy sparse, of shape (rows, n). An entry at rounding level beside its row, such as
-        cos(90°), is taken as zero.
+        Dense or SciPy sparse, of shape (rows, n). An entry that is only rounding error compared with
+        the rest of its row, such as cos(90°), is taken as zero.
     bounds
         One (lower, upper) pair or n of them, with None, or 1e20 and beyond, for no bound.
         By default x >= 0.

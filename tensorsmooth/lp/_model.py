@@ -40,7 +40,7 @@ class NormalForm(Result):
 def normal_form(c: Any, A: Any, b: Any, *, rng: Seed = 0) -> NormalForm:
     """Rewrite max c·x with A x <= b so that every row has length at most 1 and every b is ±1.
 
-    The origin is moved off every row's hyperplane, each row is divided by its distance term |b|, and
+    The origin is moved off every row's hyperplane, each row is divided by its |b|, and
     x is rescaled. Costs O(md) for `A` of shape (m, d); the variables are free.
 
     Examples

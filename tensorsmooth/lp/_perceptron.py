@@ -13,7 +13,8 @@ from tensorsmooth.lp._inputs import as_rows, as_vector
 from tensorsmooth.lp._scaling import unit_rows
 
 STEPS = (1.0, 0.75, 0.5)
-_CANCELLED = 1e-9  # a difference this small beside its terms counts as zero
+_CANCELLED = 1e-9
+"""A difference below this share of its terms counts as zero."""
 _ROUNDING = 8 * np.finfo(float).eps
 
 

@@ -1,7 +1,10 @@
 """A linear program as the user gave it, and the checks that every answer must pass against it.
 
-The n variables x and the m row activities A x are treated alike, as n + m *values* with lower and upper
-bounds. Each check compares a sum with the sizes of its own terms, so it means the same in any units.
+The n variables x and the m products A x are treated alike, as n + m *values* with lower and upper bounds. A
+value's *multiplier* is the weight of its bound in a proof. For a row that is the dual variable, and for a
+variable it is the reduced cost.
+
+Each check compares the error in a sum with the sizes of that sum's terms, so it means the same in any units.
 """
 
 from dataclasses import dataclass
@@ -14,14 +17,17 @@ from tensorsmooth.lp._scaling import balanced_units
 
 PRIMAL_TOLERANCE = 1e-9
 DUAL_TOLERANCE = 1e-11
-GIVE = 0.25  # the share of its allowance that a bound gives up to end a contradiction made by rounding
-_ROUNDING = 1e-12  # of a sum, relative to the sizes of its terms
+GIVE = 0.25
+"""If rounding makes a program look infeasible, its bounds may be widened by this share of their allowance."""
+_ROUNDING = 1e-12
+"""The error allowed in a sum that should be zero, relative to the sizes of its terms."""
 _LAST_BITS = 2e-15
+"""The relative error that is allowed however large the terms are: a few units in the last place."""
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """The n + m values of some x, how far each lies outside its bounds, and how far it may."""
+    """The n + m values of some x, how far each lies outside its bounds, and how far it is allowed to."""
 
     values: np.ndarray
     excess: np.ndarray
@@ -71,7 +77,7 @@ class Program:
         return np.concatenate([x, self.A @ x])
 
     def sides(self, multipliers: np.ndarray) -> np.ndarray:
-        """The bound that each multiplier weighs: the lower if it is positive, the upper if negative."""
+        """The bound that each multiplier applies to: the lower if it is positive, the upper if negative."""
         return np.select([multipliers > 0, multipliers < 0], [self.lower, self.upper])
 
     def term_sizes(self, x: np.ndarray) -> np.ndarray:
@@ -80,7 +86,7 @@ class Program:
 
     def point(self, x: np.ndarray) -> Point:
         values, sizes = self.values(x), self.term_sizes(x)
-        # Large terms excuse less and less: else a large enough x would hide any violation.
+        # The two looser allowances are capped. Otherwise a large enough x would hide any violation.
         allowance = (
             self.primal_tolerance * np.minimum(sizes, self.units)
             + _ROUNDING * np.minimum(sizes, self._largest_side * self.units)

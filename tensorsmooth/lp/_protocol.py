@@ -24,7 +24,8 @@ class Budget:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`proof` is the n + m multipliers if optimal or infeasible, and the ray if unbounded."""
+    """A solver's answer. `proof` is the n + m multipliers if optimal or infeasible, and the ray if
+    unbounded."""
 
     status: int
     x: np.ndarray | None = None

@@ -1,8 +1,8 @@
-"""Numbers such as cos(90°) = 6e-17, which stand for zero. Taken at their word, they change the answer.
+"""Finding numbers such as cos(90°) = 6e-17, which are meant to be zero and would change the answer.
 
-A suspect is an entry at rounding level beside the largest coefficient of its row. But a variable in very
-small units has such entries too. So the units are fitted to the other entries, and a suspect that they
-explain stays.
+An entry is a *suspect* if it is at rounding level compared with the largest coefficient of its row. But a
+variable in very small units has such entries too. So a scale is fitted to each row and column from the other,
+*sound* entries, and a suspect is kept if those scales predict its size.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ def without_rounded_zeros(c: np.ndarray, A: Any, b: np.ndarray, bounds: np.ndarr
     level = _ROUNDING * max(values.max(initial=0.0), -values.min(initial=0.0))
     if not (_has_below(values, level) or _has_below(b, level) or _has_below(c, _ROUNDING * np.abs(c).max())):
         return c, A, b, 0
-    # One table holds all: the objective, the rows with their right sides, and each bound as a row.
+    # One table holds the objective, the rows with their right sides, and each bound as a row.
     is_side = np.isfinite(bounds) & (bounds != 0)
     bound_rows = sparse.eye_array(len(c), format="csr")[np.nonzero(is_side)[1]]
     blocks = [[c[None], np.zeros((1, 1))], [A, b[:, None]], [bound_rows, bounds[is_side][:, None]]]
@@ -40,12 +40,13 @@ def _has_below(values: np.ndarray, level: float) -> bool:
 
 
 def _is_rounded_zero(table: sparse.coo_array) -> np.ndarray:
+    """Whether each stored entry is a rounded zero. The table's last column holds the right sides."""
     sizes, (rows, columns), (m, n) = np.abs(table.data), table.coords, table.shape
     is_coefficient, largest = columns < n - 1, np.zeros(m)
     np.maximum.at(largest, rows[is_coefficient], sizes[is_coefficient])
     shares = sizes / np.where(largest > 0, largest, 1.0)[rows]
     is_suspect = (shares <= _ROUNDING) & (largest[rows] > 0)
-    # A right side must be that small beside the largest right side or bound too.
+    # A right side is a suspect only if it is also that small compared with the largest right side or bound.
     is_suspect &= is_coefficient | (sizes <= _ROUNDING * sizes[~is_coefficient].max(initial=0.0))
     sound, nodes = ~is_suspect, columns + m
     units, part = _fitted_units(np.log(sizes[sound]), rows[sound], nodes[sound], m + n)
@@ -59,9 +60,10 @@ def _is_rounded_zero(table: sparse.coo_array) -> np.ndarray:
 def _fitted_units(
     logs: np.ndarray, rows: np.ndarray, columns: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The least-squares u in logs = u[rows] - u[columns] (Curtis and Reid, 1972), and each node's part.
+    """The least-squares u in logs = u[rows] - u[columns] (Curtis and Reid, 1972), and connected components.
 
-    Rows and columns are the nodes of a graph, and entries its edges. The normal equations are its Laplacian.
+    Rows and columns are the nodes of a graph whose edges are the entries. The normal equations have its
+    Laplacian as their matrix. Units can be compared only within one connected component.
     """
     edges = sparse.csr_array((np.ones(len(logs)), (rows, columns)), (count, count))
     degrees = np.maximum(edges.sum(axis=0) + edges.sum(axis=1), 1)

@@ -24,10 +24,11 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def balanced_units(sizes: Any) -> np.ndarray:
-    """Units for the variables, at most 1, in which the non-zero entries are alike; then each row's 1-norm.
+    """A natural unit for each of the n variables, followed by one for each of the m rows.
 
-    Sinkhorn's iteration brings the mean non-zero entry of every row and column to 1. Its limit does not
-    depend on the units in which the program came.
+    `sizes` holds the matrix's absolute values. Sinkhorn's iteration scales the columns until the non-zero
+    entries of every row and column have about the same mean, a state that does not depend on the user's
+    units. The largest unit of a variable is 1, and a row's unit is its 1-norm after scaling.
     """
 
     def row_units(columns: np.ndarray) -> np.ndarray:

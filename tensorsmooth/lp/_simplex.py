@@ -1,8 +1,12 @@
 """The simplex method on a working set of rows, in rounds that end only with a checked proof.
 
-Each round solves the current basis from the original data and tries to prove it final. Failing that, it
-adds the most violated rows to those it watches, and solves that small program on a tableau. So a tall matrix
-is read a few times in all, not once per pivot, and each round corrects the rounding errors of the one before.
+Each round solves the current basis from the original data and tries to prove it final. If that fails, it adds
+about 3n rows to the working set: the most violated ones, and the first to block a ray. It then solves that
+small program on a tableau. Values in the working set are *held* if they are in the basis, and *watched*
+otherwise.
+
+A tall program takes two to six rounds, so its matrix is read a few times in all, not once per pivot. Each
+round also corrects the rounding errors of the one before.
 """
 
 import numpy as np
@@ -16,8 +20,10 @@ from tensorsmooth.lp._protocol import INFEASIBLE, LIMIT_REACHED, NO_PROOF, OPTIM
 from tensorsmooth.lp._tableau import Move, Tableau
 
 _FAR_BOUND = 1e6  # a variable starts at zero, not at a bound this large
-_MAX_REPAIRS = 30  # rounds that bring in no new row
-_STRICT_REPAIRS = 4  # after these, bounds give way by a share of their allowance
+_MAX_REPAIRS = 30
+"""The solver gives up after this many *repairs*: rounds that add no row, or that meet a singular basis."""
+_STRICT_REPAIRS = 4
+"""After this many repairs, bounds are widened by a growing share of their allowance."""
 
 
 @one_blas_thread()
@@ -64,12 +70,13 @@ class _Search:
         return None
 
     def step_back(self) -> None:
-        """Leave a singular basis for the one that the last round began with."""
+        """Go back from a singular basis to the one that the last round began with."""
         self.held, self.targets = self.last_sound
         self.stuck = self.endless = None
         self.repairs += 1
 
     def _watch_more(self, point: Point, ray: np.ndarray | None) -> np.ndarray:
+        """Add rows to the working set, and return all its values that are not held."""
         program = self.program
         if not self.is_working.any():  # look first where the objective falls fastest
             ray = -program.c * program.units[: program.n] ** 2
@@ -79,7 +86,7 @@ class _Search:
         return np.setdiff1d(np.flatnonzero(self.is_working), self.held, assume_unique=True)
 
     def _pivot_on(self, watched: np.ndarray, basis: Basis, point: Point, y: np.ndarray) -> None:
-        # Each repair takes smaller numbers seriously; after ten, start over with new random ties.
+        # Each repair lowers the thresholds for ties and pivots tenfold. After ten, they start over.
         fineness = 0.1 ** (self.repairs % 10)
         tableau = Tableau(
             basis, self.targets, watched, give=self.give, fineness=fineness, budget=self.budget, rng=self.rng

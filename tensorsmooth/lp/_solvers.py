@@ -39,7 +39,7 @@ def solve(program: Program, method: str, budget: Budget) -> Outcome:
 
 
 def _suits_highs(program: Program) -> bool:
-    """Sparse programs do. On dense ones, tall or wide, the tableau is about three times as fast or more."""
+    """Whether the program is large and sparse. On dense ones, tall or wide, our own solver is faster."""
     m, n = program.A.shape
     if n <= _FEW_VARIABLES:
         return False
@@ -48,6 +48,7 @@ def _suits_highs(program: Program) -> bool:
 
 
 def _can_be_dense(program: Program) -> bool:
+    """Whether the program is dense already, or small enough to convert: up to about 4600 x 4600."""
     m, n = program.A.shape
     is_small = m * n <= _MAX_DENSE_ENTRIES and m * n * min(m, n) <= _MAX_DENSE_WORK
     return is_small or not sparse.issparse(program.A)

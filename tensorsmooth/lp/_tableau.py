@@ -1,6 +1,7 @@
 """Dual and primal simplex pivots on a dense tableau of a few watched values.
 
-This is the fast and fallible layer: it only proposes a basis, which `_simplex` then solves and checks.
+This layer is fast but can be misled by rounding. It only proposes a basis, which `_simplex` then solves from
+the original data and checks.
 """
 
 from collections.abc import Iterator
@@ -12,13 +13,18 @@ from scipy.linalg.blas import dger
 from tensorsmooth.lp._basis import Basis
 from tensorsmooth.lp._protocol import Budget
 
-_LIFT = 1e-7  # ties are broken by lifting the zeros of a ratio test to random numbers of this relative size
+_LIFT = 1e-7
+"""To break ties, zeros in a ratio test are raised to random numbers of this size, relative to a typical
+one."""
 _LEAST_PIVOT = 1e-9
-_REDUCTION = 1e-11  # one phase shrinks the worst defect by this factor; a later round does the rest
-_FAR = 1e6  # in units of the worst violation: a bound beyond this is not jumped to
+_REDUCTION = 1e-11
+"""One phase stops once it has shrunk the worst violation by this factor. A later round does the rest."""
+_FAR = 1e6
+"""A held value does not jump to a bound that is over this many times the worst violation away."""
 _REFRESH_PIVOTS = 200
 _RISKY_PIVOT = 1e-6  # after a pivot this small the table is computed afresh
 _MAX_RISKS = 50
+"""A phase is cut off after this many such pivots."""
 
 
 class Move(NamedTuple):
@@ -67,7 +73,8 @@ class Tableau:
         self._fresh_for = max(_REFRESH_PIVOTS, 2 * min(self.table.shape))
 
     def sharpen(self, values: np.ndarray, y: np.ndarray) -> None:
-        """Take the values and multipliers that were checked, which are more accurate than the table's."""
+        """Replace the table's values and costs by those solved from the original data, which are more
+        accurate."""
         program = self.program
         self._values = (values / program.units)[self.watched]
         multipliers = np.concatenate([program.reduced_costs(y), y])
@@ -80,9 +87,10 @@ class Tableau:
         return np.where(self._loose, self._first_targets, bounds)
 
     def restore_feasibility(self, allowance: np.ndarray) -> Move | None:
-        """The dual simplex method with steepest edges, on costs shifted as far as it needs.
+        """Bring the watched values within their bounds, by the dual simplex method with steepest edges.
 
-        Returns the move that a watched value needs and no held one can give it, or None.
+        Costs are shifted where that method needs it. Returns None, or, as a sign of infeasibility, the move
+        that some watched value needs and that no held value can bring about.
         """
         tolerance = allowance / self.program.units
         worst = self._worst_violation(tolerance)
@@ -125,7 +133,10 @@ class Tableau:
         return None
 
     def _entering(self, gains: np.ndarray, prices: np.ndarray, needed: float, length: float) -> int | None:
-        """The held value that closes a gap most cheaply. Cheaper ones with too little room jump across it."""
+        """The column of the held value that removes a violation of size `needed` at the least price, if any.
+
+        Cheaper values that have too little room to remove it jump to their other bounds.
+        """
         least = self._least_pivot * length
         column = int((gains / prices).argmax())
         index = self.held.item(column)
@@ -195,6 +206,7 @@ class Tableau:
         return float(excess.max(where=excess > tolerance[watched], initial=0.0))
 
     def _random_floor(self, sizes: np.ndarray) -> np.ndarray:
+        """Tiny random lower limits for `sizes`, which break ties and so prevent cycling."""
         genuine = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
         genuine = genuine[genuine >= 1e-12 * genuine[-1:]]
         typical = genuine[len(genuine) // 2] if len(genuine) else 1.0
@@ -205,7 +217,7 @@ class Tableau:
         return np.where(self._sides < 0, self._at - self._lower[self.held], self._upper[self.held] - self._at)
 
     def _jump(self, columns: np.ndarray) -> None:
-        """Move held values to the bounds that they face."""
+        """Move these held values all the way to the bounds that they are heading for, without a pivot."""
         if len(columns):
             moves = (self._sides * self._room())[columns]
             self._values += self._body[:, columns] @ moves
