@@ -29,7 +29,7 @@ def plain(value: Any) -> Any:
 
 
 def canonical(value: Any) -> str:
-    """One text for equal values, whatever their order of keys or number types: 1.0 reads as 1."""
+    """The same text for equal values, whatever their order of keys or number types: 1.0 becomes 1."""
     parsed = json.loads(json.dumps(value, default=_identity), parse_float=_simplest_number)
     return json.dumps(parsed, sort_keys=True)
 
@@ -49,7 +49,7 @@ def _listed(value: Any) -> Any:
 
 
 def _identity(value: Any) -> Any:
-    """What tells a function or an array from others of its kind."""
+    """A stand-in that JSON can hold: a function's name, or an array's type, shape and hash."""
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if callable(value):

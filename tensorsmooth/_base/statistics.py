@@ -38,6 +38,7 @@ def as_probability(value: Any, name: str) -> float:
 
 
 def _tail(confidence: float) -> float:
+    """The probability that a two-sided interval leaves on each side."""
     return (1 - as_probability(confidence, "confidence")) / 2
 
 

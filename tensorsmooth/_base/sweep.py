@@ -1,7 +1,7 @@
-"""The one sweep runner: an experiment over cells of settings, on any executor, resumable.
+"""Running an experiment at many combinations of settings, or *cells*, on any executor and with resuming.
 
-`sweep` gives a tidy table, `run_cells` the experiment's own outcomes, and `run_tasks` is the bare
-loop over an executor beneath both.
+`sweep` returns a table, `run_cells` returns the experiment's own outcomes, and `run_tasks` is the loop over
+an executor that both use.
 """
 
 import concurrent.futures

@@ -28,9 +28,10 @@ def _gram_panel(stacks: Sequence[Array], start: int, stop: int) -> Array:
 
 
 def inverse_cholesky(stacks: Sequence[Array]) -> tuple[Array, np.ndarray]:
-    """L⁻¹, where LLᴴ is the Gram matrix of each product of unit columns, and which are accurate.
+    """L⁻¹, where LLᴴ is the Gram matrix of each product of unit columns, and whether each is accurate.
 
-    One pass over block columns: L fills the buffer below the current block, and L⁻¹ replaces it above.
+    It goes through the columns in blocks, in one buffer. Rows below the current block hold L, and rows above
+    it already hold L⁻¹.
     """
     xp = namespace(stacks[0])
     count, _, size = stacks[0].shape
@@ -70,14 +71,15 @@ def _blocks(size: int) -> list[tuple[int, int]]:
 
 
 def _are_all_hopeless(pivots: Array) -> bool:
-    """Each diagonal entry of L is at least σ_min, so a small one settles the matter early."""
+    """Whether every product is already known to be too ill-conditioned: σ_min is at most any entry Lᵢᵢ."""
     xp = namespace(pivots)
     least_entries = xp.min(xp.abs(xp.linalg.diagonal(pivots)), axis=1)
     return float(xp.max(least_entries)) ** 2 * _LARGEST_INVERSE < 1
 
 
 def _is_accurate(inverse: Array) -> np.ndarray:
-    """Whether ‖L⁻¹‖₂² is within the limit. The column norms enclose it, and mostly decide."""
+    """Whether ‖L⁻¹‖₂² is within the limit. Bounds from the column norms usually decide, and Lanczos
+    otherwise."""
     squares = to_host(squared_column_norms(inverse))
     accurate = squares.sum(axis=1) <= _LARGEST_INVERSE
     # Where many singular values are small, equal rounding errors can add up across them.

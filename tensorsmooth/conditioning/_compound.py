@@ -4,7 +4,9 @@ Three factors A, B, C with r columns give a unique decomposition if C has indepe
 whose r(r - 1)/2 columns are (aᵢ ∧ aⱼ) ⊗ (bᵢ ∧ bⱼ). Φ is never formed: an entry of its Gram matrix is a
 2 x 2 minor of AᴴA times the same minor of BᴴB.
 
-Errors. Let K = A ⊙ B, and let X be the symmetric matrix with entries xᵢⱼ and a zero diagonal. Then Φx is an
+The factors come from noisy data, so the condition must also hold for the true ones.
+
+Let K = A ⊙ B, and let X be the symmetric matrix with entries xᵢⱼ and a zero diagonal. Then Φx is an
 orthogonal projection of KXKᵀ, and whether Φ has independent columns depends only on the span of K. The model
 unfolds as KZ, with Z = diag(w)Cᵀ. If it differs by E from the truth, K - EZ⁺ lies in the true span, and going
 there changes Φx by at most 2‖E‖₂‖Z⁺XKᵀ‖. So the truth meets the condition too if ‖Φx‖ exceeds that for every
@@ -62,7 +64,7 @@ def compound_work(terms: Terms) -> float:
 
 
 def compound_groupings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups]:
-    """The groupings that are tried: the roomiest few, and none above `LARGEST_RANK`."""
+    """The groupings to try: the first few `roomy_groupings`, and none above `LARGEST_RANK`."""
     if rank > LARGEST_RANK:
         return []
     return roomy_groupings(shape, ties, rank)[: _MANY_TRIES if rank <= _MANY_TRIES_RANK else _FEW_TRIES]
@@ -70,7 +72,10 @@ def compound_groupings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[
 
 @functools.lru_cache(maxsize=16)
 def roomy_groupings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups]:
-    """The modes of A, B and C for which C and Φ are no wider than tall, the most room to spare first."""
+    """The groupings of modes into A, B and C where C and Φ have enough rows for independent columns.
+
+    Those with the largest ratio of rows to columns come first.
+    """
     spare, pairs = dict[Groups, float](), max(1, math.comb(rank, 2))
     for first, second, third in three_way_splits(len(shape)):
         if (rows := distinct_entries(shape, ties_within(third, ties))) >= rank:
@@ -96,10 +101,10 @@ def compound_room(shape: Sequence[int], ties: Groups, first: Modes, second: Mode
 
 
 def _levelled(factor: np.ndarray, floor: float) -> np.ndarray:
-    """The factor with its singular values cut down to the median of those above `floor`.
+    """The factor with its singular values capped at the median of those above `floor`.
 
-    This spreads nearly parallel columns. As an invertible map it keeps the condition, and as a contraction
-    it enlarges no error.
+    This moves nearly parallel columns apart. The map is invertible, so it does not change whether the
+    condition holds, and it stretches nothing, so it enlarges no error.
     """
     _, values, rows = np.linalg.svd(factor, full_matrices=False)
     level = values[np.count_nonzero(values > floor) // 2]
@@ -112,12 +117,13 @@ def _cosines(factors: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _error_form(terms: Terms, groups: Groups, third: float, lengths: np.ndarray) -> np.ndarray:
-    """F such that errors change Φx by at most ‖√F XKᵀ‖, where levelling left K's columns these `lengths`.
+    """The matrix F for which errors in the data change Φx by at most ‖√F XKᵀ‖; see the top of this file.
 
-    `third` is σ_min of C.
+    `third` is σ_min of C, and `lengths` are those of K's columns after `_levelled`.
     """
     rank, joint = len(terms.sizes), ties_within(groups[0] + groups[1], terms.ties)
-    # Only the block of E that lies outside the span of K and inside that of C counts. Symmetry repeats noise.
+    # Only the block of E that lies outside the span of K and inside that of C counts. In a symmetric tensor,
+    # each draw of noise appears in several entries.
     outside = distinct_entries(terms.shape, joint) - rank
     repeats = math.prod(math.factorial(len(group)) for group in terms.ties)
     noise = math.sqrt(repeats) * (terms.noise_reach(outside) + terms.noise * math.sqrt(rank))
@@ -137,7 +143,10 @@ def _rounding(size: int) -> float:
 
 
 def _margin(first: np.ndarray, second: np.ndarray, errors: np.ndarray) -> float:
-    """σ_min of Φ once the errors' share is taken off its Gram matrix, or 0 if they could make it singular."""
+    """σ_min of Φ after allowing for errors, or 0 if errors could make its columns dependent.
+
+    It is a Cholesky factorisation of ΦᴴΦ minus the errors' matrix, one block of columns at a time.
+    """
     pairs = np.array(np.triu_indices(len(first), 1))
     size, panels = pairs.shape[1], list[np.ndarray]()
     # Dividing by a block of L through its inverse adds up to ε/σ_min, which must stay below σ_min² too.

@@ -1,8 +1,11 @@
-"""The route for lightly smoothed factors, whose few strong directions drown the rest in a Gram matrix.
+"""The route for lightly smoothed factors, where the base points are far larger than the noise.
 
-In the factors' singular bases, the product has a few strong rows A and many weak ones. The weak rows
-are themselves a Khatri-Rao product, well conditioned at their own scale, with Gram matrix LLᴴ. With
-Z = L⁻¹Aᴴ the whole Gram matrix is L(I + ZZᴴ)Lᴴ, and a thin SVD of Z inverts the middle's square root.
+A plain Gram matrix would lose the noise to rounding. So each factor is rotated to its singular vectors, and
+its rows are split into a few *strong* ones (the base points) and many *weak* ones (the noise).
+
+The products of weak rows form a Khatri-Rao product of their own. It is well conditioned, so its Gram matrix
+LLᴴ is accurate. Let A be the product's other rows and Z = L⁻¹Aᴴ. The whole Gram matrix is then L(I + ZZᴴ)Lᴴ,
+and a thin SVD of Z gives the inverse square root of I + ZZᴴ.
 """
 
 import numpy as np
@@ -14,7 +17,8 @@ from tensorsmooth.conditioning._orthogonal import product_rows, shortened
 from tensorsmooth.conditioning._units import split_lengths
 
 _FEWEST_COLUMNS = 128  # below this, QR is as fast
-_LARGEST_AMPLIFICATION = 1e6  # of rounding errors
+_LARGEST_AMPLIFICATION = 1e6
+"""The route is abandoned if it could enlarge rounding errors by more than this."""
 
 
 def graded_inverse(left: Array, right: Array) -> Array | None:

@@ -1,4 +1,4 @@
-"""Checking and scaling the matrices of a Khatri-Rao product."""
+"""Checking the matrices of a Khatri-Rao product, and bringing them to one library and data type."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,9 @@
-"""Kruskal's condition on a flattening, of which Jennrich's is the case with two independent factors.
+"""Kruskal's condition for a decomposition to be unique.
 
 A matrix has k-rank k if every k of its columns are independent. Three factors with r columns give a unique
-decomposition if their k-ranks add up to 2r + 2.
+decomposition if their k-ranks add up to at least 2r + 2. Jennrich's condition is the case of k-ranks r, r and
+2. A tensor with more modes is *flattened* first: its modes are put into three groups, and each group's factor
+is the Khatri-Rao product of its members.
 """
 
 import functools
@@ -19,13 +21,15 @@ from tensorsmooth.multilinear._products import entrywise_product
 from tensorsmooth.multilinear._symmetry import distinct_entries, ties_within
 
 _SEARCH_WORK = 2e8
-"""About a second's work on subsets of columns, each of which counts as (k + 4)³."""
+"""The operations allowed for testing subsets of columns. A subset of k columns counts as (k + 4)³."""
 _GRAM_RESOLUTION = 1e-6
+"""A σ_min from a Gram matrix counts as zero below this."""
 _MOST_LABELLINGS = 3**7
 
 Modes = tuple[int, ...]
 Doubt = Callable[[Modes, int], float]
-"""The σ_min that errors could give to k dependent unit columns of a group of modes."""
+"""Given modes and k: the largest σ_min that errors in the data could give to k truly dependent unit
+columns."""
 
 
 class Certificate(NamedTuple):
@@ -89,6 +93,7 @@ def _least_sigma(factors: Sequence[np.ndarray], k: int) -> float:
 
 
 def _limit(shape: Sequence[int], ties: Groups, rank: int, modes: Modes) -> int:
+    """The largest k-rank that the factor of these modes could have."""
     return min(rank, distinct_entries(shape, ties_within(modes, ties)))
 
 
@@ -106,7 +111,10 @@ def three_way_splits(order: int) -> list[Groups]:
 
 @functools.lru_cache(maxsize=16)
 def _flattenings(shape: tuple[int, ...], ties: Groups, rank: int) -> list[Groups]:
-    """Groupings with room for the condition, the most promising first, each with its largest group first."""
+    """The groupings that are large enough to meet the condition, the most promising first.
+
+    Within each, the groups are sorted by their number of distinct entries, the largest first.
+    """
 
     @functools.cache
     def room(modes: Modes) -> int:

@@ -10,6 +10,7 @@ from tensorsmooth._base.linalg import gram, squared_column_norms
 from tensorsmooth._base.random import normal_like, solver_generator
 
 _DENSE_BELOW, _DENSE_BELOW_IF_ALONE = 20, 80
+"""With fewer columns than this, a full eigendecomposition is quicker: in a stack, and for a lone matrix."""
 
 
 def squared_norms(stack: Array, weights: Array | None = None, *, tolerance: float = 1e-8) -> np.ndarray:
@@ -48,7 +49,7 @@ def squared_norms(stack: Array, weights: Array | None = None, *, tolerance: floa
 
 
 def largest_eigenvalue(apply: Callable[[np.ndarray], np.ndarray], size: int, *, tolerance: float) -> float:
-    """That of a positive definite operator on host vectors, to a relative residual of `tolerance`."""
+    """The largest eigenvalue of a positive definite operator, to a relative residual of `tolerance`."""
     start = solver_generator(0).standard_normal(size)
     vector, previous, alphas, betas = start / np.linalg.norm(start), np.zeros(size), [], [0.0]
     for _ in range(size):

@@ -1,7 +1,15 @@
 """σ_min and leave-one-out distances of a stack of Khatri-Rao products, each by the route that suits it.
 
-Both come from a square W with WᴴW = (MᴴM)⁻¹: σ_min = 1/‖W‖₂, and column i lies at 1/‖Weᵢ‖ from
-the span of the others. M is scaled to unit columns first, so that their lengths cost no digits.
+Both come from a square W with WᴴW = (MᴴM)⁻¹: σ_min = 1/‖W‖₂, found by Lanczos iteration, and column i lies at
+1/‖Weᵢ‖ from the span of the others. M is scaled to unit columns first, so that their lengths cost no digits.
+W comes from the first of three routes that is accurate enough:
+
+- `_cholesky` factors the Gram matrix in k²·Σdⱼ + ⅔k³ operations. It serves while σ_min of the unit columns is
+  above about 1e-4, or 1e-3 if many singular values are that small.
+- `_graded` costs about twice that. It serves for two factors and k ≥ 128, where a few strong directions dwarf
+  the rest.
+- `_orthogonal` always serves. Its QR factorisation takes 2k²·n operations for each factor after the first,
+  where n is the number of rows of M, or k times the largest dⱼ if that is less.
 """
 
 import math
@@ -69,7 +77,9 @@ class Products:
         self._level = rounding_level(heights, size)
         self._independent = np.zeros(count, dtype=bool)
         if math.prod(heights) >= size:
-            with np.errstate(over="ignore", invalid="ignore"):  # a failed route is found by its norms
+            with np.errstate(
+                over="ignore", invalid="ignore"
+            ):  # a failure shows up in the norms of the result
                 self._inverse, self._independent = inverse_cholesky(self._units)
                 if not self._independent.all():
                     self._refactorise(np.flatnonzero(~self._independent))
@@ -116,7 +126,7 @@ class Products:
 
 
 def _invert_adjoints(triangles: Array, level: float) -> Array:
-    """R⁻ᴴ in the place of each R; where R has a negligible pivot, a matrix whose norms show it."""
+    """Overwrite each R with R⁻ᴴ. A singular R gives a multiple of I so large that it counts as dependent."""
     xp = namespace(triangles)
     regular = xp.all(xp.abs(xp.linalg.diagonal(triangles)) > level, axis=1)
     inverses = adjoint(triangles)
@@ -127,7 +137,7 @@ def _invert_adjoints(triangles: Array, level: float) -> Array:
 
 
 def _rescaled(values: np.ndarray, log_lengths: np.ndarray) -> np.ndarray:
-    """Values times lengths, in two halves, since a length may overflow where the result does not."""
+    """Values times exp(`log_lengths`), multiplied in two halves in case a length alone would overflow."""
     with np.errstate(over="ignore"):
         roots = np.exp(np.minimum(log_lengths / 2, 700))
         return values * roots * roots

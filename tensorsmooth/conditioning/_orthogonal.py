@@ -23,7 +23,7 @@ def triangular_factor(stacks: Sequence[Array]) -> Array:
 
 
 def _triangle(stack: Array) -> Array:
-    if isinstance(stack, np.ndarray):  # the standard cannot leave Q out
+    if isinstance(stack, np.ndarray):  # unlike the Array API, NumPy can skip computing Q
         return np.linalg.qr(stack, mode="r")
     return namespace(stack).linalg.qr(stack)[1]
 
@@ -43,7 +43,10 @@ def product_rows(left: Array, right: Array) -> Iterator[Array]:
 
 
 def rounding_level(heights: Sequence[int], columns: int) -> float:
-    """The distance between unit columns that double precision cannot tell from zero."""
+    """The distance between unit columns that double precision cannot tell from zero: about 2e-15·√rows.
+
+    Columns count as dependent if one of them is this close to the span of the others.
+    """
     factorised_rows = min(math.prod(heights), columns * max(heights))
     return 8 * math.ulp(1.0) * math.sqrt(max(factorised_rows, columns))
 
@@ -51,8 +54,9 @@ def rounding_level(heights: Sequence[int], columns: int) -> float:
 def dependent_distances(matrix: Array, level: float) -> np.ndarray:
     """The leave-one-out distances of a matrix of unit columns that are known to be dependent.
 
-    A column that takes part in a null vector is at distance 0. Any other is at 1/p, where p is the
-    norm of its row of the pseudo-inverse; rounding alone gives it a part of up to `level`·p.
+    A column is at distance 0 if some null vector has a non-zero entry for it. Any other column is at 1/p,
+    where p is the norm of its row of the pseudo-inverse. Entries of null vectors up to `level`·p are put down
+    to rounding.
     """
     xp, size = namespace(matrix), matrix.shape[1]
     _, values, right = xp.linalg.svd(matrix, full_matrices=False)

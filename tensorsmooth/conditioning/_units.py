@@ -1,4 +1,4 @@
-"""Anyone's model as unit vectors in double precision, whatever the scale of its factors."""
+"""Scaling columns, and whole models, to unit length without overflow or underflow."""
 
 import numpy as np
 
@@ -11,7 +11,10 @@ _SAFE_SQUARE = 1e25
 
 
 def split_lengths(stack: Array) -> tuple[Array, Array]:
-    """Unit columns and the logarithms of their lengths, at any scale. A zero column stays, with log 0."""
+    """The columns scaled to length 1, and the logarithms of their lengths. A zero column stays, with log 0.
+
+    Unlike `unit_columns`, it is right even where the squares of the entries overflow or underflow.
+    """
     xp = namespace(stack)
     with np.errstate(over="ignore", invalid="ignore"):
         squares = squared_column_norms(stack)

@@ -34,7 +34,7 @@ def smooth(matrix: Any, rho: float, *, rng: Seed = None) -> Array:
 
 
 def base_points(kind: str | Any, dimension: int, rank: int, *, rng: Seed = None) -> Array:
-    """The adversary's choice of `rank` points in `dimension` dimensions, as the columns of a matrix.
+    """Points before smoothing: `rank` of them in `dimension` dimensions, as the columns of a matrix.
 
     Parameters
     ----------

@@ -141,7 +141,7 @@ def _checked_cell(cell: dict[str, Any], factors: int) -> dict[str, Any]:
 def _measure_cell(
     *, base: str, dimension: int, rank: int, factors: int, fill: float | None = None, **options: Any
 ) -> dict[str, Any]:
-    # Two bases are dependent, and a tensor is symmetric, only if all factors have the same points.
+    # The two-bases example, and a symmetric tensor, both need the same base points in every factor.
     is_repeated = base == "two-bases" or options["shared"]
     bases = [base_points(base, dimension, rank, rng=0 if is_repeated else index) for index in range(factors)]
     result = smoothed_sigma_min(*bases, **options, progress=False)
@@ -160,6 +160,7 @@ def _columns(name: str, estimate: Estimate) -> dict[str, float]:
 
 
 def _fit_lines(table: "pd.DataFrame", axes: list[str]) -> "pd.DataFrame":
+    """The exponent in each numeric setting, at each combination of the others. `axes` starts with "base"."""
     import pandas as pd
 
     rows = []

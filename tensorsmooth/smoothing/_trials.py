@@ -18,6 +18,7 @@ Statistic = Callable[[list[Array]], np.ndarray]
 """Maps smoothed stacks of shape (count, dⱼ, k) to host values whose first axis is the trial."""
 
 _BATCH_ENTRIES = 2**19
+"""A batch takes as many trials as fit in this many numbers."""
 _MOST_TASKS = 256
 _MOST_THREADS = 8
 
@@ -45,7 +46,8 @@ def run_trials(
     executor: Workers,
     progress: bool | None,
 ) -> np.ndarray:
-    """The statistic of each trial. The batches depend on the shapes alone, never on the workers."""
+    """The statistic of each trial. Batch sizes depend only on the shapes, so any workers make the same
+    draws."""
     require_memory(48 * trials, f"keeping {trials} trials", "ask for fewer trials")
     seed = int(generator(rng).integers(2**63))
     size = max(1, _BATCH_ENTRIES // max(entries_per_trial, sum(math.prod(base.shape) for base in bases)))
@@ -81,8 +83,8 @@ def _run_batches(
     trials: int,
     starts: range,
 ) -> np.ndarray:
-    # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise each batch
-    # gets fresh pages from the system, which takes a third of the time.
+    # This array is freed at once, on purpose. After freeing a block this large, glibc keeps smaller ones
+    # for reuse. Otherwise every batch would get fresh pages from the system, which is slow.
     np.empty(30_000_000, dtype=np.uint8)
     values = []
     for start in starts:

@@ -12,7 +12,8 @@ from tensorsmooth._base.statistics import Estimate
 Measurement: TypeAlias = Estimate | float
 """An estimate with its interval, or a number that has no sampling error."""
 
-_RESOLUTION = 0.1  # of the bound
+_RESOLUTION = 0.1
+"""The default resolution, as a share of the bound."""
 
 
 def as_estimate(measured: Measurement) -> Estimate:
@@ -82,7 +83,8 @@ class Check(Result):
 
     @property
     def slack(self) -> float | None:
-        """The measurement over the bound, which is 1 where it is tight; None if that ratio means nothing."""
+        """The measurement divided by the bound, so 1 where the bound is tight; None for a zero bound or
+        opposite signs."""
         return self.value / self.bound if self.bound and self.value / self.bound >= 0 else None
 
     @property

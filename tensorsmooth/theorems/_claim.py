@@ -61,7 +61,7 @@ class Claim(Result):
 
 
 def _like(default: Any, value: Any, name: str, least: int) -> Any:
-    """A setting, checked as a count, a positive number or a list of these wherever its default is one."""
+    """The value of a setting, checked to be of its default's kind: a count, a positive number or a tuple."""
     if isinstance(default, tuple) and default:
         is_lone = isinstance(value, str) or not isinstance(value, Iterable)
         values = tuple(_like(default[0], item, name, least) for item in ([value] if is_lone else value))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RECOVERED = 1e-4
-"""The largest error of a recovered vector. A failure has errors near 1."""
+"""A vector counts as recovered if its error is below this. A failure has errors near 1."""
 
 
 Solver: TypeAlias = Callable[[np.ndarray, int], Any]
@@ -80,7 +80,7 @@ def sweep_recovery(
     """How often a solver recovers a smoothed tensor, at each rank and ρ; for `plot.recovery_diagram`.
 
     Theorem 1 promises recovery up to rank 0.99 dᵖ, where p = ⌊(order - 1)/2⌋, for any ρ > 0 in exact
-    arithmetic. Double precision adds a second edge, at small ρ. Each trial costs one call of each solver.
+    arithmetic. In double precision it also fails at small ρ. Each trial costs one call of each solver.
 
     Parameters
     ----------
@@ -150,4 +150,5 @@ def _recovered_shares(
 
 
 def _recovered_share(*, shape: tuple[int, ...], rank: int, trials: int, **model: Any) -> dict[str, Any]:
+    """One cell for the default solver. Checkpoints store this function's name, so it must keep it."""
     return {"trials": trials, "recovered": np.mean(recoveries(shape, rank, trials, **model))}

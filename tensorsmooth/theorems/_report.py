@@ -102,7 +102,7 @@ def _slack(value: float | None) -> str:
 
 
 def _image(draw: Callable[..., Any], content: Any) -> str:
-    """A figure as a data address. It is drawn without pyplot, so no window opens."""
+    """A figure as a data URL. It is drawn without pyplot, so no window opens."""
     from matplotlib.figure import Figure
 
     figure, svg = Figure(figsize=SIZE, layout="constrained"), io.BytesIO()

@@ -110,7 +110,7 @@ def _jobs(claims: list[Claim], changes: Mapping[str, Any], quick: bool) -> Jobs:
 def _run(
     jobs: Jobs, quick: bool, rng: Seed, on_verdict: Callable | None, *, keep_going: bool, **options: Any
 ) -> list[Verdict]:
-    # Every verdict names a whole-number seed that repeats it.
+    # A generator is reduced to a whole-number seed, which the verdict records so that it can be repeated.
     seed = int(rng) if isinstance(rng, numbers.Integral) else int(generator(rng).integers(2**32))
 
     def judge(outcome: dict[str, Any]) -> Verdict:
@@ -152,7 +152,8 @@ def _experiment(*, claim_id: str, jobs: Jobs, keep_going: bool, rng: np.random.G
 
 
 def _needs_trials(checks: list[Check]) -> bool:
-    """Whether the claim has not passed, and only for intervals that lie across their bounds."""
+    """Whether more trials could help: some checks failed, but only because their intervals cross the
+    bound."""
     failed = [check for check in checks if not check.passed]
     return bool(failed) and all(check.outcome in ("undecided", "consistent") for check in failed)
 

@@ -78,7 +78,7 @@ class Verdict(Result):
 
     @property
     def resolution(self) -> str:
-        """How sharp a pass is: the resolution of each check whose interval lies across its bound."""
+        """The resolutions of the checks whose intervals cross their bounds; "exact" if none does."""
         sizes = {check.resolution for check in self.checks if check.rules_out and check.outcome != "holds"}
         return (", ".join(f"{size:.2g}" for size in sorted(sizes)) or "exact") if self.passed else ""
 
@@ -118,6 +118,7 @@ def headline(verdicts: Sequence[Verdict]) -> str:
 
 
 def _gravity(check: Check) -> tuple[bool, bool]:
+    """A sort key for failed checks: the claim's own come first, and violated ones before undecided ones."""
     return check.role != "claim", check.outcome != "violated"
 
 

@@ -17,12 +17,12 @@ ROUNDING = 1e-9
 
 
 def vanishes(label: str, errors: ArrayLike) -> Check:
-    """Every error is zero, up to rounding."""
+    """The check that every error is zero, up to rounding."""
     return equal(label, float(np.abs(errors).max()), 0, tolerance=ROUNDING)
 
 
 def never(label: str, exceptions: Iterable[object]) -> Check:
-    """No case is an exception."""
+    """The check that none of the `exceptions` is true."""
     return equal(label, sum(map(bool, exceptions)), 0)
 
 

@@ -35,7 +35,8 @@ def _feasible_draws(program: Program, sigma: float, count: int, rng: Rng) -> lis
 
 
 def _update_counts(runs: list[lp.LevelResult]) -> np.ndarray:
-    """A run that gave up is censored: it counts as infinite, and is never dropped."""
+    """Each run's number of updates. A run that gave up counts as infinite, as dropping it would bias the
+    tail."""
     return np.array([math.inf if run.status == "gave up" else run.run.updates for run in runs])
 
 
@@ -157,7 +158,11 @@ def _ellipsoid_steps(rows: np.ndarray, limit: float) -> int:
 
 
 def _volume_bound(rows: np.ndarray) -> float:
-    """Each cut takes exp(-1/(2n + 2)) off the volume, and a ball of radius ν/(1 + ν) is never cut."""
+    """The most steps that the ellipsoid method can take.
+
+    Each step multiplies the volume by at most exp(-1/(2n + 2)), and a feasible ball of radius ν/(1 + ν)
+    always stays inside.
+    """
     n = rows.shape[1]
     return 2 * n * (n + 1) * math.log(1 + 1 / hull_distance(rows))
 

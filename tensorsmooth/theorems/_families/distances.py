@@ -114,7 +114,7 @@ def complement_dimension(rng: Rng, dimension: int = 20) -> Findings:
 
 
 def _first_rows(d: int, base: str, trials: int, rng: Rng) -> np.ndarray:
-    """Projections on the matrices with d/4 non-zero rows, over their scale ρ²√D/d, at ρ = 1."""
+    """Lengths of projections on the matrices that are zero below row d/4, divided by ρ²√D/d, at ρ = 1."""
     size, point = d * (d // 4), base_points(base, d, 1)[:, 0]
     draws = smoothed_projection(
         np.eye(d * d, size), point, point, rho=1, trials=trials, rng=rng, progress=False

@@ -15,7 +15,7 @@ from tensorsmooth.theorems._families._common import ROUNDING, Counts, Rng
 
 
 def _centroid(hull: ConvexHull) -> np.ndarray:
-    """Exact, from the cones that join an inner point to each facet."""
+    """The exact centroid, as the weighted mean over the simplices that join an inner point to each facet."""
     inner, facets = hull.points.mean(axis=0), hull.points[hull.simplices]
     volumes = np.abs(np.linalg.det(facets - inner))
     return np.average((facets.sum(axis=1) + inner) / (hull.ndim + 1), axis=0, weights=volumes)
@@ -57,7 +57,7 @@ def centroid_ratio(rng: Rng, dimensions: Counts = (2, 3, 4, 5, 6), trials: int =
 
 
 def _ball_layer(d: int, width: float) -> float:
-    """The standard Gaussian mass of the layer around a centred ball of the worst radius."""
+    """The standard Gaussian mass within `width` outside a centred ball, at the radius where it is largest."""
     radii = np.linspace(max(0, math.sqrt(d) - 3), math.sqrt(d) + 3, 600)
     return float((chdtr(d, (radii + width) ** 2) - chdtr(d, radii**2)).max())
 
@@ -95,7 +95,7 @@ def small_boundary(rng: Rng, dimensions: Counts = (1, 2, 10, 100, 1000), epsilon
 
 
 def _perimeter(radii: np.ndarray) -> float:
-    """Of the polygon with these distances from the origin at equal angles."""
+    """The perimeter of the polygon whose corners have these distances from the origin, at equal angles."""
     corners = radii * np.exp(2j * np.pi * np.arange(len(radii)) / len(radii))
     return float(np.abs(corners - np.roll(corners, 1)).sum())
 

@@ -151,7 +151,8 @@ def khatri_rao_sigma_min(
     trials: int = 3000,
 ) -> Findings:
     yield from _sigma_min_law(2, dimension, dimensions, rhos, trials, rng)
-    # An empirical law, after the edge 1 - √(k/n) of a Gaussian matrix's spectrum. It pins the scale.
+    # Exponents cannot catch a wrong constant factor. This empirical law can; it is modelled on the least
+    # singular value 1 - √(k/n) of a Gaussian matrix.
     rank = dimension**2 // 2
     samples = smoothed("zero", dimension, rank, rho=1, trials=trials, rng=rng).samples
     constant = median(samples / (1 - math.sqrt(rank - 1) / dimension))

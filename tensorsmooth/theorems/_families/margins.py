@@ -71,7 +71,10 @@ def _small(label: str, margins: np.ndarray, thresholds: np.ndarray, role: str = 
 def _rarely_thin(
     margin: Callable[[float], float], sigma: float, trials: int, unit: float, weight: int
 ) -> Findings:
-    """P[0 < margin(σ) ≤ v] ≤ weight·x ln(1/x) for x = v/(unit·σ) up to 1/e, and is linear in v."""
+    """Checks that P[0 < margin ≤ v] is at most weight·x ln(1/x), and is linear in v.
+
+    Here x = v/(unit·σ) runs up to 1/e, and ``margin(σ)`` draws one margin under noise of size σ.
+    """
     margins = np.array([margin(sigma) for _ in range(trials)]) / sigma
     starved = np.array([margin(sigma / 1e4) for _ in range(_CONTROL_TRIALS)]) / sigma
     xs = np.geomspace(0.01 / weight, 1 / math.e, 6)
@@ -107,6 +110,7 @@ def _rarely_thin(
 
 
 def _beyond_range(margin: Callable[[float], float], sigma: float, unit: float) -> Findings:
+    """The check of the printed bound at x = 1, where it is 0 and so fails."""
     margins = np.array([margin(sigma) for _ in range(2 * _CONTROL_TRIALS)]) / (unit * sigma)
     yield printed(
         at_most("probability at x = 1, where the bound is 0", _small("", margins, np.ones(1)).y[0], 0)

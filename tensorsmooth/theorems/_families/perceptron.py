@@ -97,7 +97,7 @@ def perceptron_potential(rng: Rng, dimension: int = 4, rows: int = 10, trials: i
 
 
 def _updates(rows: np.ndarray, nu: float, **options: Any) -> int:
-    """A run that goes on to twice the bound, so that it can break it."""
+    """The number of updates in a run that may go on to twice the bound, so that a violation would show."""
     return lp.perceptron(rows, max_updates=math.ceil(2 * lp.block_novikoff_bound(nu)), **options).updates
 
 

@@ -78,7 +78,7 @@ def vector_projection(rng: Rng, rank: int = 5, codimension: int = 7, trials: int
 
 
 def _echelon_checks(spanning: np.ndarray, basis: np.ndarray, pivots: np.ndarray) -> Findings:
-    """For vectors as columns, and the coordinate of each one's pivot."""
+    """Checks that the columns of `basis` are an echelon basis of those of `spanning`, with these pivots."""
     at_pivots, count = basis[pivots], spanning.shape[1]
     yield equal("members of the basis", basis.shape[1], count)
     yield vanishes("their distance from the subspace", basis - spanning @ np.linalg.lstsq(spanning, basis)[0])

@@ -16,7 +16,8 @@ from tensorsmooth.theorems._families._common import Rng
 
 
 def _worst(tail: Callable, log_bound: Callable, dimensions: Any, ratios: Any) -> float:
-    """The largest true probability over its bound, at the thresholds ratio·d. What underflows counts as 0."""
+    """The largest ratio of a tail probability to its bound, at the thresholds ratio·d. Underflow counts as
+    0."""
     d, ratio = np.meshgrid(dimensions, ratios)
     with np.errstate(divide="ignore", over="ignore"):
         return float(np.exp((np.log(tail(d, ratio * d)) - log_bound(d, ratio)).max()))
