@@ -9,6 +9,7 @@ import array_api_compat
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, is_complex, is_dask, namespace, to_host
+from tensorsmooth._base.names import named
 
 
 def as_floating(values: Any, name: str) -> Array:
@@ -87,9 +88,9 @@ def as_matrix(values: Any, name: str) -> Array:
 def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
     """`value` as an int of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} is {value!r}; give a whole number of at least {minimum}")
+        raise TypeError(f"{named(name)} is {value!r}; give a whole number of at least {minimum}")
     if int(value) < minimum:
-        raise ValueError(f"{name} is {value}; give a whole number of at least {minimum}")
+        raise ValueError(f"{named(name)} is {value}; give a whole number of at least {minimum}")
     return int(value)
 
 
@@ -97,13 +98,13 @@ def as_nonnegative(value: Any, name: str, *, allow_zero: bool = True) -> float:
     """`value` as a finite float that is not negative."""
     wanted = "a finite number of at least 0" if allow_zero else "a finite number above 0"
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} is {value!r}; give {wanted}")
+        raise TypeError(f"{named(name)} is {value!r}; give {wanted}")
     number = float(value)
     if not math.isfinite(number) or number < 0 or (number == 0 and not allow_zero):
-        raise ValueError(f"{name} is {value}; give {wanted}")
+        raise ValueError(f"{named(name)} is {value}; give {wanted}")
     return number
 
 
 def require_choice(value: Any, name: str, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} is {value!r}; choose one of {', '.join(map(repr, choices))}")
+        raise ValueError(f"{named(name)} is {value!r}; choose one of {', '.join(map(repr, choices))}")

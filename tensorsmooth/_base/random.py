@@ -12,12 +12,12 @@ Seed: TypeAlias = Any
 _SOLVER_STREAM = 0x7E5085
 
 
-def generator(rng: Seed) -> np.random.Generator:
+def generator(rng: Seed, name: str = "rng") -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
         raise type(error)(
-            f"rng is {rng!r}; give None, a whole number of at least 0, or a numpy.random.Generator"
+            f"{name} is {rng!r}; give None, a whole number of at least 0, or a numpy.random.Generator"
         ) from error
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tensorsmooth._base.files import require_writable
+from tensorsmooth._base.names import spelt_as
 from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
-from tensorsmooth.cli._flags import naming_flags
 from tensorsmooth.cli._output import print_json
 from tensorsmooth.cli._tables import TABLE_FLAGS, add_table_options, table_arguments
 
@@ -20,6 +20,8 @@ _FLAGS = {
     "n_components": "--components",
     "order": "--order",
     "variance": "--variance",
+    "covariance_type='diag'": "--covariance diag",
+    "use MomentGaussianMixture(refine=True)": "leave out --no-refine",
 }
 
 
@@ -68,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_plot_option(parser, "the mixture over its samples")
 
 
-@naming_flags(_FLAGS)
+@spelt_as(_FLAGS)
 def run(arguments: argparse.Namespace) -> int:
     from tensorsmooth._base.checks import as_count
     from tensorsmooth.gmm import MomentGaussianMixture

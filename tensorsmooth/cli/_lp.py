@@ -5,8 +5,8 @@ import textwrap
 import warnings
 from typing import Any
 
+from tensorsmooth._base.names import spelt_as
 from tensorsmooth.cli._figure import add_plot_option, figure_file, require_figure_target
-from tensorsmooth.cli._flags import naming_flags
 from tensorsmooth.cli._output import print_json
 
 _STATUSES = ("optimal", "limit reached", "infeasible", "unbounded", "no proof found")
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_plot_option(parser, "the largest entries of the solution and of its proof")
 
 
-@naming_flags({"options['maxiter']": "--max-iterations", "options['time_limit']": "--time-limit"})
+@spelt_as({"options['maxiter']": "--max-iterations", "options['time_limit']": "--time-limit"})
 def run(arguments: argparse.Namespace) -> int:
     from tensorsmooth.io import read_mps
     from tensorsmooth.lp import linprog

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, adjoint, is_complex, like, namespace, to_host
+from tensorsmooth._base.arrays import Array, adjoint, cast, is_complex, like, namespace, to_host
 from tensorsmooth.cp._terms import joined, normalised, select
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._model import Model
@@ -29,8 +29,16 @@ class Constraint:
         xp = namespace(factor)
         factor = xp.clip(factor, min=0.0) if self.is_nonnegative else 1 * factor
         if self.known is not None:
-            factor[..., : self.count] = self.known
+            factor[..., : self.count] = cast(self.known, factor)
         return factor
+
+    def start(self, factor: Array, starts: int = 1) -> Array:
+        """Random columns for one start, or several side by side, made to meet the constraint."""
+        if self is FREE:
+            return factor
+        xp, factor = namespace(factor), abs(factor) if self.is_nonnegative else factor
+        by_start = xp.permute_dims(xp.reshape(factor, (factor.shape[0], starts, -1)), (1, 0, 2))
+        return xp.reshape(xp.permute_dims(self.imposed(by_start), (1, 0, 2)), factor.shape)
 
     def movable(self, factor: Array) -> Array:
         """1 on the entries that a step may change, and 0 on the others."""

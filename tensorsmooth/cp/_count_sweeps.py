@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array
+from tensorsmooth._base.arrays import Array, epsilon
 from tensorsmooth._base.linalg import column_norms
 from tensorsmooth.cp._constraints import Constraint
 from tensorsmooth.cp._data.counts import Counts
@@ -15,8 +15,7 @@ from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.multilinear._contract import Operand
 from tensorsmooth.multilinear._products import entrywise_product
 
-_LEAST = 1e-12
-"""No entry of a unit vector falls below this, since a loading of 0 could never be given a share again."""
+_JUMP = 0.3
 
 
 class CountSweeper(Sweeper):
@@ -25,31 +24,32 @@ class CountSweeper(Sweeper):
     def __init__(self, data: Counts, factors: Sequence[Array], constraints: Sequence[Constraint]) -> None:
         super().__init__(Operand(lambda _: iter(()), lambda: data.energy), factors, ridge=0.0)
         self.data, self.constraints = data, constraints
+        # A loading of 0 could never be given a share again, and products of smaller ones would underflow.
+        self._least = max(1e-14, epsilon(factors[0]) ** (3.5 / len(factors)))
         weights = entrywise_product(column_norms(factor) for factor in factors)
-        self._weights = self.xp.clip(weights, min=_LEAST * (float(self.xp.max(weights)) or 1.0))
+        self._weights = self.xp.clip(weights, min=1e-6 * (float(self.xp.max(weights)) or 1.0))
 
     def sweep(self) -> np.ndarray:
         """Return what the model explained before its last mode moved, which takes no further pass."""
         xp, data, factors = self.xp, self.data, self.factors
-        factors[:] = map(self._positive, factors, self.constraints)
+        cells, counts = data.cells, data.values_like(factors[0])
+        factors[:] = [xp.clip(factor, min=self._least) for factor in factors]
         for mode, constraint in enumerate(self.constraints):
             factors[mode] = factors[mode] * self._weights
-            ratios, totals = data.ratios(factors), data.cells.totals(factors, mode)
+            ratios, totals = cells.quotients(counts, factors), cells.totals(factors, mode)
             if mode == len(factors) - 1:
                 loss = data.loss(ratios, float(xp.sum(totals * factors[mode])))
-            growth = (data.cells.contract(ratios, factors, mode) + 1e-100) / (totals + 1e-100)
+            growth = cells.contract(ratios, factors, mode) / (totals + 1e-35)
             growth[:, : constraint.count] = 1
-            self._last = factors[mode] * growth
-            self._weights = column_norms(self._last) + 1e-100
-            factors[mode] = self._positive(self._last / self._weights, constraint)
+            # A loading near 0 that should grow would take many sweeps, so it jumps to a part of one event.
+            jump = _JUMP * data.least_count * (1 - 1 / xp.clip(growth, min=1.0)) / (totals + 1e-35)
+            self._last = xp.maximum(factors[mode] * growth, jump)
+            self._weights = column_norms(self._last) + 1e-7 * self._least * float(xp.max(self._weights))
+            factors[mode] = xp.clip(self._last / self._weights, min=self._least)
         return np.array([data.energy - loss])
-
-    def _positive(self, factor: Array, constraint: Constraint) -> Array:
-        factor = self.xp.clip(factor, min=_LEAST)
-        if constraint.known is not None:
-            factor[:, : constraint.count] = constraint.known
-        return factor
 
     def _pushed(self, factor: Array, before: Array, push: Array) -> Array:
         """Momentum on the logarithms, which keeps the loadings positive. At most it doubles or halves one."""
-        return factor * self.xp.clip((factor + _LEAST) / (before + _LEAST), min=0.5, max=2.0) ** push
+        return (
+            factor * self.xp.clip((factor + self._least) / (before + self._least), min=0.5, max=2.0) ** push
+        )

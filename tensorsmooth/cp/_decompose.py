@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from tensorsmooth._base.arrays import full_precision
 from tensorsmooth._base.budget import budgeted
+from tensorsmooth._base.names import named
 from tensorsmooth._base.random import Seed, solver_generator
 from tensorsmooth._base.results import plural
 from tensorsmooth.cp._finish import finish, zero_decomposition
@@ -136,12 +137,12 @@ def _warnings(result: Decomposition, rank: int | None) -> list[str]:
     if result.status == "overfactored":
         return [
             f"the data supports only {plural(int(result.supported.sum()), 'component')} of the {result.rank} "
-            "asked for; `supported` on the result marks them"
+            f"asked for; {named('`supported` on the result')} marks them"
         ]
     if result.status == "degenerate":
         return [
             f"the fit of rank {result.rank} is degenerate: components grow without bound and cancel, so a "
-            "best fit may not exist; try another rank, or nonnegative=True"
+            f"best fit may not exist; try another rank, or {named('nonnegative=True')}"
         ]
     pair = ambiguity(result)
     return [] if pair is None else [f"the decomposition may not be unique: {pair}"]

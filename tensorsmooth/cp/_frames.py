@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 def mode_labels(result: "Decomposition") -> dict[str, Sequence[Any]]:
     """The result's labels, or else numbers."""
-    return dict(result.labels or {f"mode {mode}": range(size) for mode, size in enumerate(result.shape)})
+    numbers = {f"mode {mode}": range(size) for mode, size in enumerate(result.shape)}
+    return {**result.labels} if result.labels else {**numbers}
 
 
 def to_frame(result: "Decomposition") -> Any:

@@ -24,6 +24,8 @@ class Influence(Result):
         The name of the mode.
     labels
         One for each slice; its index, if the tensor had no labels.
+    scores
+        One row for each slice: its loadings times the weights.
     residuals
         The root mean square of each slice's residual. With `sigma` or the Poisson loss it is in units of that
         noise, so that 1 is as expected. A large one marks something that the model lacks.
@@ -37,6 +39,7 @@ class Influence(Result):
 
     mode: str
     labels: tuple[Label, ...]
+    scores: np.ndarray
     residuals: np.ndarray
     leverages: np.ndarray
     residual_limit: float
@@ -48,10 +51,11 @@ class Influence(Result):
         return (self.residuals > self.residual_limit) | (self.leverages > self.leverage_limit)
 
     def to_frame(self) -> Any:
-        """A pandas table with one row per slice."""
+        """A pandas table with one row per slice: its scores, residual, leverage and whether it is unusual."""
         import pandas as pd
 
-        columns = {"residual": self.residuals, "leverage": self.leverages, "unusual": self.unusual}
+        columns = {f"score {term}": scores for term, scores in enumerate(self.scores.T)}
+        columns |= {"residual": self.residuals, "leverage": self.leverages, "unusual": self.unusual}
         return pd.DataFrame(columns, pd.Index(self.labels, name=self.mode))
 
     def summary(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, double, is_complex, like, to_host
 from tensorsmooth._base.checks import as_floating, as_host_real, require_choice, require_finite
 from tensorsmooth._base.linalg import unit_columns
+from tensorsmooth._base.names import named
 from tensorsmooth.cp._constraints import FREE, NONNEGATIVE, Constraint
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._labelled import Labels, aligned, mode_number
@@ -15,29 +16,27 @@ from tensorsmooth.multilinear._labelled import Labels, aligned, mode_number
 LOSSES = ("squared", "poisson", "robust")
 
 _CLASHES = {
-    (
-        "complex",
-        "nonnegative",
-    ): "nonnegative=True needs a real tensor, but this one is complex; leave the option out",
-    ("complex", "poisson"): "loss='poisson' needs counts, but tensor is complex; leave the option out",
-    ("complex", "sparse"): "tensor is sparse and complex; convert it with toarray()",
-    ("poisson", "sigma"): "loss='poisson' takes the noise from the counts themselves; leave sigma out",
-    ("poisson", "symmetric"): "loss='poisson' cannot tie modes; leave symmetric out",
-    ("fixed", "symmetric"): "fixed columns cannot be used with tied modes; leave symmetric out",
-    ("sparse", "mask"): "a sparse tensor has zeros and no missing entries; leave mask out, or use toarray()",
-    ("sparse", "sigma"): "sigma needs a dense tensor; leave it out, or convert tensor with toarray()",
-    ("sparse", "robust"): "loss='robust' needs a dense tensor; use loss='poisson', or convert with toarray()",
+    ("complex", "nonnegative=True"): "{1} needs a real tensor, but this one is complex; leave the option out",
+    ("complex", "loss='poisson'"): "{1} needs counts, but tensor is complex; leave the option out",
+    ("complex", "sparse"): "tensor is sparse and complex; convert it with {dense}",
+    ("loss='poisson'", "sigma"): "{0} takes the noise from the counts themselves; leave {1} out",
+    ("loss='poisson'", "symmetric"): "{0} cannot tie modes; leave {1} out",
+    ("fixed", "symmetric"): "{0} cannot be used with tied modes; leave {1} out",
+    ("sparse", "mask"): "a sparse tensor has no missing entries; leave {1} out, or convert it with {dense}",
+    ("sparse", "sigma"): "{1} needs a dense tensor; leave it out, or convert tensor with {dense}",
+    ("sparse", "loss='robust'"): "{1} needs a dense tensor; leave it out, or convert tensor with {dense}",
 }
+"""Pairs of options, or of an option and a kind of tensor, that do not go together."""
 _DEPENDENT = 1e-7
 """Unit columns with a singular value below this are dependent, as far as their Gram matrix can tell."""
 
 
-def require_compatible(loss: Any, **is_used: bool) -> None:
+def require_compatible(loss: Any, is_used: Mapping[str, bool]) -> None:
     require_choice(loss, "loss", LOSSES)
-    used = {loss, *(name for name, flag in is_used.items() if flag)}
+    used = {f"loss={loss!r}", *(name for name, flag in is_used.items() if flag)}
     for pair, message in _CLASHES.items():
         if used.issuperset(pair):
-            raise ValueError(message)
+            raise ValueError(message.format(*map(named, pair), dense=named("toarray()")))
 
 
 def nonnegative_modes(nonnegative: Any, order: int, labels: Labels | None) -> set[int]:
@@ -45,7 +44,7 @@ def nonnegative_modes(nonnegative: Any, order: int, labels: Labels | None) -> se
         return set(range(order * bool(nonnegative)))
     if isinstance(nonnegative, str | Mapping) or not isinstance(nonnegative, Iterable):
         raise TypeError(f"nonnegative is {nonnegative!r}; give True or False, or a list of modes like [1, 2]")
-    return {mode_number(mode, order, labels, "nonnegative") for mode in nonnegative}
+    return {mode_number(mode, order, labels, f"a mode in {named('nonnegative')}") for mode in nonnegative}
 
 
 def known_columns(
@@ -58,11 +57,11 @@ def known_columns(
         )
     known = {}
     for key, given in (fixed or {}).items():
-        mode, name = mode_number(key, len(shape), labels, "fixed"), f"fixed[{key!r}]"
+        mode, name = mode_number(key, len(shape), labels, "a key of fixed"), named(f"fixed[{key!r}]")
         matrix = double(to_host(as_floating(given, name)))
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
         if mode in known:
-            raise ValueError(f"fixed names mode {mode} twice; put its columns in one matrix")
+            raise ValueError(f"{named('fixed')} names mode {mode} twice; put its columns in one matrix")
         if matrix.ndim != 2 or len(matrix) != shape[mode] or not matrix.size:
             raise ValueError(
                 f"{name} has shape {matrix.shape}; give {shape[mode]} rows, one for each index of that mode, "
@@ -81,7 +80,9 @@ def known_columns(
             )
         known[mode] = like(units, prototype)
     if len(known) == len(shape):
-        raise ValueError("fixed names every mode; leave one out, which then takes each component's amounts")
+        raise ValueError(
+            f"{named('fixed')} names every mode; leave one out, which then takes each component's amounts"
+        )
     return known
 
 
@@ -90,7 +91,10 @@ def as_constraints(
 ) -> tuple[Constraint, ...]:
     for group in ties:
         if 0 < len(bounded.intersection(group)) < len(group):
-            raise ValueError(f"symmetric ties the modes {group}; name all of them in nonnegative, or none")
+            raise ValueError(
+                f"{named('symmetric')} ties the modes {group}; "
+                f"name all of them in {named('nonnegative')}, or none"
+            )
     for mode, columns in known.items():
         if loss == "poisson" and (to_host(columns) < 0).any():
             raise ValueError(f"fixed[{mode}] has negative entries, which no rate has; set them to 0")
@@ -113,19 +117,20 @@ def as_sigma(sigma: Any, shape: tuple[int, ...], labels: Labels | None, observed
     ):
         example = (shape[0],) + (1,) * (len(shape) - 1)
         raise ValueError(
-            f"sigma has shape {given.shape}, which does not broadcast to the tensor's {shape}; give one "
-            f"value per entry, or for one value per slice of the first mode, the shape {example}"
+            f"{named('sigma')} has shape {given.shape}, which does not broadcast to the tensor's {shape}; "
+            f"give one value per entry, or for one value per slice of the first mode, the shape {example}"
         )
     is_valid = np.isfinite(sigma) & (sigma > 0)
     is_faulty = ~is_valid if observed is None or is_valid.all() else ~is_valid & (to_host(observed) != 0)
     if is_faulty.any():
         place = tuple(np.argwhere(is_faulty)[0].tolist())
         raise ValueError(
-            f"sigma is {np.broadcast_to(sigma, shape)[place]:g} at entry {place}; give a finite deviation "
-            "above 0 for every observed entry, and set an entry of tensor to NaN to leave it out"
+            f"{named('sigma')} is {np.broadcast_to(sigma, shape)[place]:g} at entry {place}; "
+            "give a finite deviation above 0 for every observed entry, and set an entry of tensor to NaN to "
+            "leave it out"
         )
     if np.max(sigma, where=is_valid, initial=0) > 1e50 * np.min(sigma, where=is_valid, initial=np.inf):
         raise ValueError(
-            "sigma spans over 50 powers of ten; set the noisiest entries of tensor to NaN instead"
+            f"{named('sigma')} spans over 50 powers of ten; set the noisiest entries of tensor to NaN instead"
         )
     return np.where(is_valid, sigma, np.nan)

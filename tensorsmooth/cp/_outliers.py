@@ -8,7 +8,7 @@ import math
 import statistics
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,10 @@ def _cutoffs(
         others = other_modes([mode], sizes.ndim)
         shape = [sizes.shape[other] for other in others]
         wanted = min(math.prod(shape), round(_SAMPLE * sizes.size / count))
-        sample = (slice(None), *np.unravel_index(rng.choice(math.prod(shape), wanted, replace=False), shape))
+        sample: Any = (
+            slice(None),
+            *np.unravel_index(rng.choice(math.prod(shape), wanted, replace=False), shape),
+        )
         values = np.moveaxis(sizes, mode, 0)[sample]
         hidden = (
             np.zeros(length, int) if seen is None else np.sum(np.moveaxis(seen, mode, 0)[sample] == 0, axis=1)
@@ -90,7 +93,7 @@ def clipped(problem: Problem) -> Problem:
     tensor = data.tensor.load()
     sizes = to_host(abs(tensor)) * (1 if data.observed is None else np.sqrt(to_host(data.observed)))
     cutoffs = _cutoffs(
-        sizes, sizes, np.count_nonzero(sizes), 1.0, float(sizes.min(where=sizes > 0, initial=np.inf))
+        sizes, sizes, int(np.count_nonzero(sizes)), 1.0, float(sizes.min(where=sizes > 0, initial=np.inf))
     )
     return problem.with_entries(tensor * like(cutoffs / np.maximum(sizes, cutoffs), tensor), data.observed)
 

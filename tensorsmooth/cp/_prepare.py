@@ -9,6 +9,7 @@ import numpy as np
 from tensorsmooth._base.arrays import Array, is_complex, item_bytes, like, namespace, real, to_host
 from tensorsmooth._base.checks import as_count
 from tensorsmooth._base.memory import require_memory
+from tensorsmooth._base.names import named
 from tensorsmooth.conditioning._units import unit_terms
 from tensorsmooth.cp._data import Counts, Data, Dense, Sparse
 from tensorsmooth.cp._options import (
@@ -57,16 +58,9 @@ def prepare(
     declared = None if symmetric is None else as_ties(symmetric, shape)
     bounded = nonnegative_modes(nonnegative, order, labels)
     known = known_columns(fixed, shape, labels, rank, prototype)
-    require_compatible(
-        loss,
-        complex=is_complex(prototype),
-        sparse=bool(sparse),
-        symmetric=len(declared or shape) < order,
-        nonnegative=bool(bounded),
-        fixed=bool(known),
-        mask=mask is not None,
-        sigma=sigma is not None,
-    )
+    is_used = {"complex": is_complex(prototype), "sparse": bool(sparse), "fixed": bool(known)}
+    is_used |= {"symmetric": len(declared or shape) < order, "nonnegative=True": bool(bounded)}
+    require_compatible(loss, is_used | {"mask": mask is not None, "sigma": sigma is not None})
     if not (is_plain or sparse):
         needed = _WEIGHTED_COPIES * math.prod(shape) * item_bytes(prototype)
         require_memory(
@@ -96,8 +90,9 @@ def _as_counts(data: Data) -> Counts:
     values = data.tensor.load()
     if bool(namespace(values).any(values < 0)):
         least = float(namespace(values).min(values)) / data.scale
+        option = named("loss='poisson'")
         raise ValueError(
-            f"loss='poisson' needs counts, but tensor holds {least:g}; "
+            f"{option} needs counts, but tensor holds {least:g}; "
             "give the counts from before any background was subtracted, or leave the option out"
         )
     cells = data.cells if isinstance(data, Sparse) else Grid(data.shape, data.observed)
@@ -165,8 +160,8 @@ def require_feasible(
         require_memory(entries * entry_bytes, f"fitting rank {rank}", "give a lower rank", beside=prototype)
         if rank > max(_TOLERATED_RANK, most):
             raise ValueError(
-                f"rank is {rank}, but no tensor of shape {shape} needs more than {most} components; "
-                "give a lower rank"
+                f"{named('rank')} is {rank}, but no tensor of shape {shape} needs more than {most} "
+                "components; give a lower rank"
             )
     is_large = is_read_in_passes and math.prod(shape) > _blocks.LARGE_ENTRIES
     if is_large and (groups := make_plan(shape, untied(order), rank).groups):

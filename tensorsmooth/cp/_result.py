@@ -255,10 +255,12 @@ class Decomposition(Model):
             leverage_limit(count, self.rank),
         )
         if new is None:
-            return Influence(name, tuple(labels), residuals, leverages(scores), *limits)
+            return Influence(name, tuple(labels), scores, residuals, leverages(scores), *limits)
         problem, model, own, names = project(self, new, number, sigma)
         residuals = np.where(np.isnan(own).all(axis=1), np.nan, slice_residuals(problem, model)[number])
-        return Influence(name, names or tuple(range(len(own))), residuals, leverages(scores, own), *limits)
+        return Influence(
+            name, names or tuple(range(len(own))), own, residuals, leverages(scores, own), *limits
+        )
 
     def to_frame(self) -> Any:
         """A pandas table with one row per loading.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tensorsmooth._base.arrays import is_complex, to_host
+from tensorsmooth._base.names import named
 from tensorsmooth._base.results import format_summary, plural
 from tensorsmooth.conditioning._uniqueness import is_quick_to_judge
 from tensorsmooth.cp._rank.held_out import PREDICTS_BEST
@@ -19,7 +20,7 @@ STATUSES = {
     "overfactored": "the data supports fewer components than were asked for",
     "unconfirmed": "the best fit found; a better one may exist",
     "degenerate": "components grow without bound and cancel; no best fit of this rank was found",
-    "timed out": "the best fit when max_seconds ran out",
+    "timed out": "the best fit when the time limit ran out",
     "unrefined": "not refined to an optimum",
 }
 _MOST_LISTED = 12
@@ -77,14 +78,16 @@ def _trust(result: "Decomposition") -> dict[str, str | None]:
     facts: dict[str, str | None] = {
         "unique": result.uniqueness.describe()
         if "uniqueness" in known or is_quick
-        else "not checked yet; read `unique`",
+        else f"not checked yet; {named('read `unique`')}",
         "isolated": "; ".join(
             f"component {term} rests on {_place(result, at)}" for term, at in _resting(result)[:_MOST_LISTED]
         )
         or None,
     }
     if not has_errors:
-        return facts | {"errors": "not computed yet; read `component_errors` or `condition_number`"}
+        return facts | {
+            "errors": f"not computed yet; {named('read `component_errors` or `condition_number`')}"
+        }
     errors, trusted = result.component_errors, np.flatnonzero(~result.swamped)
     lost = np.flatnonzero(
         result.swamped & result.supported & np.logical_not(list(map(bool, result.rests_on)))
@@ -120,20 +123,27 @@ def _advice(result: "Decomposition") -> Iterator[str]:
         yield "Check the entry or slice named above. If it is faulty, set it to NaN and fit again."
     found = result._surveyed() if result._is_quick_to_resample else None
     if found and found.better_loss == "poisson":
-        yield "The entries look like counts, whose noise grows with their size. Try loss='poisson'."
+        yield (
+            "The entries look like counts, whose noise grows with their size. Try "
+            + named("loss='poisson'")
+            + "."
+        )
     if found and found.better_loss == "robust":
-        yield "A few entries hold much of the residual. Try loss='robust', which sets such outliers aside."
+        yield (
+            "A few outliers hold much of the residual. To set them aside, try " + named("loss='robust'") + "."
+        )
     if result.status == "timed out":
-        yield "Raise max_seconds to let the search finish."
+        yield f"Raise {named('max_seconds')} to let the search finish."
     if result.status == "degenerate" and is_real and not result.nonnegative:
-        yield "Try a lower rank, or nonnegative=True if the components cannot be negative."
+        yield f"Try a lower rank, or {named('nonnegative=True')} if the components cannot be negative."
     if choice is not None and not (choice.clear or is_validated):
-        yield "Compare the ranks near this one with scan_ranks."
+        yield f"Compare the ranks near this one with {named('scan_ranks')}."
     has_gaps = result.observed is not None and not np.all(
         to_host(result.observed) | (False if result.outliers is None else result.outliers)
     )
     if has_gaps and not is_validated and result.status != "exact":
-        yield "To fill in the missing entries, use rank='cv': the rank that predicts best is often higher."
+        option = named("rank='cv'")
+        yield f"To fill in the missing entries, use {option}: the rank that predicts best is often higher."
 
 
 def _resting(result: "Decomposition") -> list[tuple[int, dict[int, int]]]:

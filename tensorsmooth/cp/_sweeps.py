@@ -39,6 +39,8 @@ class Sweeper:
         self.factors = [unit_columns(factor) for factor in factors]
         self.starts, self.rank = starts, factors[0].shape[1] // starts
         self.ridge, self.penalty = ridge, penalty
+        self.has_settled = False
+        """Whether the last `run` ended before its sweeps or the time ran out."""
         self._eye = eye_like(self.rank, factors[0])
         self._penalise(np.ones(self.rank), 1.0)
 
@@ -81,11 +83,13 @@ class Sweeper:
                 np.repeat(np.clip((run_length - 1) / (run_length + 1.5), 0, momentum), self.rank), current[0]
             )
             self.factors = [self._pushed(f, old, push) for f, old in zip(current, before, strict=True)]
-            before, losses = current, 1 - self.sweep() / energy
+            before = current
+            losses = 1 - self.sweep() / energy
             run_length = np.where(losses > history[-1], 0, run_length + 1)  # an overshoot ends the momentum
             history.append(losses)
             best = losses.min()
-            if best < enough or abs(history[-1 - patience].min() - best) < tolerance * best:
+            self.has_settled = best < enough or abs(history[-1 - patience].min() - best) < tolerance * best
+            if self.has_settled:
                 break
             if self.penalty:
                 self._penalise(to_host(column_norms(self._last)) * math.sqrt(self.rank / energy), abs(best))

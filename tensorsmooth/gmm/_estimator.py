@@ -17,6 +17,7 @@ from tensorsmooth._base.arrays import Array, full_precision, is_dask, to_host
 from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.checks import as_count, as_nonnegative, require_choice
 from tensorsmooth._base.linalg import invert_lower
+from tensorsmooth._base.names import named
 from tensorsmooth._base.random import generator, solver_generator
 from tensorsmooth.gmm._em.expect import relative_densities, step_all
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Mixture
@@ -162,9 +163,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         if outcome.problem:  # level 2 is the decorator of this method, and level 3 is the caller
             warnings.warn(outcome.problem, ConvergenceWarning, stacklevel=3)
         if settings.components is None and self.n_components_ == settings.most_components:
-            message = (
-                f"BIC still falls at max_components = {self.n_components_}; raise it, or change the model"
-            )
+            limit = f"{named('max_components')} = {self.n_components_}"
+            message = f"BIC still falls at {limit}; raise it, or change the model"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
@@ -223,7 +223,8 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
             raise TypeError(f"refine is {self.refine!r}; give True or False")
         if isinstance(self.n_components, str) and self.n_components != "auto":
             raise ValueError(
-                f"n_components is {self.n_components!r}; give a whole number of at least 1, or 'auto'"
+                f"{named('n_components')} is {self.n_components!r}; "
+                "give a whole number of at least 1, or 'auto'"
             )
         components = (
             None if isinstance(self.n_components, str) else as_count(self.n_components, "n_components")
@@ -266,10 +267,7 @@ class MomentGaussianMixture(DensityMixin, BaseEstimator):
         return as_given_start(*given, shape, self.covariance_type)
 
     def _generator(self) -> np.random.Generator:
-        try:
-            return generator(self.random_state)
-        except (TypeError, ValueError) as error:
-            raise type(error)(str(error).replace("rng", "random_state", 1)) from error
+        return generator(self.random_state, "random_state")
 
     def _rows(self, X: Any, *, reset: bool) -> Array:
         if is_dask(X):

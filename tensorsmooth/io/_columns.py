@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from tensorsmooth._base.names import named
+
 Columns: TypeAlias = Sequence[str | int] | str | int | None
 
 
@@ -13,7 +15,7 @@ def find_columns(path: Path, names: list[str], columns: Sequence[str | int] | st
     items = [columns] if isinstance(columns, str | int) else list(columns)
     chosen = [position for item in items for position in _find(path, names, str(item).strip())]
     if not chosen or len(set(chosen)) < len(chosen):
-        raise ValueError(f"columns is {columns!r}; choose at least one column, and none twice")
+        raise ValueError(f"{named('columns')} is {columns!r}; choose at least one column, and none twice")
     return chosen
 
 

@@ -7,6 +7,7 @@ from statistics import mode
 
 import numpy as np
 
+from tensorsmooth._base.names import named
 from tensorsmooth.io._notation import MISSING, NUMBER, is_meant_as_number
 
 Rows = dict[int, list[str]]
@@ -23,7 +24,9 @@ def find_header(path: Path, rows: Rows, given: int | None) -> tuple[int | None, 
         given = next(line for line, cells in rows.items() if len(cells) >= width)
     if given is not None:
         if given and given not in rows:
-            raise ValueError(f"header is {given}, but {path} has no row on that line; {GIVE_HEADER}")
+            raise ValueError(
+                f"{named('header')} is {given}, but {path} has no row on that line; {GIVE_HEADER}"
+            )
         return (given, given) if given else (None, _title_end(rows, width))
     numeric = _columns_of(NUMBER.fullmatch, body, width) or _columns_of(is_meant_as_number, body, width)
     if not numeric:

@@ -4,14 +4,13 @@ from functools import partial
 from pathlib import Path
 
 import h5py
-import pandas as pd
 import xarray
 
 from tensorsmooth._base.checks import as_floating
 from tensorsmooth.io._source import parsing
 from tensorsmooth.io._stored import Stored, choose, require_room
 from tensorsmooth.multilinear import LabelledTensor
-from tensorsmooth.multilinear._labelled import Label
+from tensorsmooth.multilinear._labelled import split_labels
 
 _KIND = "a NetCDF file"
 
@@ -31,11 +30,5 @@ def read_netcdf(path: Path, variable: str | None) -> LabelledTensor:
 
 def _read(path: Path, array: xarray.DataArray) -> LabelledTensor:
     with parsing(path, _KIND):
-        values = array.to_numpy()
-        labels = {str(mode): _labels(array.get_index(mode)) for mode in array.dims}
-    return LabelledTensor(as_floating(values, str(path)), labels)
-
-
-def _labels(index: pd.Index) -> tuple[Label, ...]:
-    """Numbers stay numbers. Dates and all else become text, which every format can hold."""
-    return tuple((index if index.dtype.kind in "iuf" else index.astype(str)).tolist())
+        values, labels = split_labels(array.load(), str(path))
+    return LabelledTensor(as_floating(values, str(path)), labels or {})

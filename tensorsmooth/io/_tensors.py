@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.checks import as_floating
 from tensorsmooth._base.files import PathLike
+from tensorsmooth._base.names import named
 from tensorsmooth.io._columns import Columns
 from tensorsmooth.io._coordinates import Coordinates, nonzero_entries
 from tensorsmooth.io._notation import table_options
@@ -93,9 +94,11 @@ def load_tensor(
         "thousands": thousands,
     }.items():
         if value is not None:
-            raise ValueError(f"{name} is {value!r}, but {file} is not a table; leave it out")
+            raise ValueError(f"{named(name)} is {value!r}, but {file} is not a table; leave it out")
     if variable is not None and suffix in _SINGLE:
-        raise ValueError(f"variable is {variable!r}, but {file} holds one array, with no name; leave it out")
+        raise ValueError(
+            f"{named('variable')} is {variable!r}, but {file} holds one array, with no name; leave it out"
+        )
     if suffix in _NETCDF:
         from tensorsmooth.io._netcdf import read_netcdf
 

@@ -15,16 +15,21 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, cast, namespace, take
 from tensorsmooth._base.threads import lent_threads
-from tensorsmooth.multilinear._contract import mode_contraction, model_contraction, residual_block
+from tensorsmooth.multilinear._contract import (
+    correlations,
+    mode_contraction,
+    model_contraction,
+    residual_block,
+)
 from tensorsmooth.multilinear._flatten import Groups, other_modes
 from tensorsmooth.multilinear._formed import FormedTangent, is_worth_forming
 from tensorsmooth.multilinear._model import Model, compose
 from tensorsmooth.multilinear._products import entrywise_product
 from tensorsmooth.multilinear._tangent import Tangent
 
-_CHUNK = 2**13
+_CHUNK = 2**15
 """Entries that are handled at once. The rows of the factors that they gather then stay in the cache."""
-_CHUNKS_PER_THREAD = 8
+_CHUNKS_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,15 @@ class Grid:
     def contract(self, values: Array, vectors: Sequence[Array], mode: int) -> Array:
         """The tensor of these values, contracted with the columns of `vectors` in all the other modes."""
         return mode_contraction(values, vectors, mode)
+
+    def correlations(self, values: Array, vectors: Sequence[Array]) -> list[Array]:
+        """`contract` for every mode."""
+        return correlations(values, vectors)
+
+    def quotients(self, values: Array, factors: Sequence[Array]) -> Array:
+        """The values divided by `at`, which must have no zeros."""
+        model = compose(factors)
+        return np.divide(values, model, out=model) if isinstance(model, np.ndarray) else values / model
 
     def totals(self, vectors: Sequence[Array], mode: int) -> Array:
         """`contract` for a tensor that is 1 wherever it is observed. It has one row if all are alike."""
@@ -140,6 +154,12 @@ class Coordinates:
             total[fibres.slices] += part
         return total
 
+    def correlations(self, values: np.ndarray, vectors: Sequence[Array]) -> list[np.ndarray]:
+        return [self.contract(values, vectors, mode) for mode in range(len(vectors))]
+
+    def quotients(self, values: np.ndarray, factors: Sequence[Array]) -> np.ndarray:
+        return values / self.at(factors)
+
     def totals(self, vectors: Sequence[Array], mode: int) -> np.ndarray:
         return _column_totals(vectors, mode)
 
@@ -182,20 +202,24 @@ class Coordinates:
         indices, longest = self.indices, self._longest_besides(mode)
         across = other_modes([mode, longest], len(indices))
         order = np.argsort(indices[mode].astype(np.int64) * self.shape[across[0]] + indices[across[0]])
+        order = order.astype(np.int32 if len(order) < 2**31 else np.int64)
+        ones, counting = np.ones(_CHUNK, np.float32), np.arange(_CHUNK, dtype=np.int32)
         for entries in np.split(order, range(_CHUNK, len(order), _CHUNK)) if len(order) else ():
             own = [index.take(entries) for index in indices]
             is_first = np.r_[True, np.any([np.diff(own[m]) != 0 for m in (mode, *across)], axis=0)]
-            firsts, ones = np.flatnonzero(is_first), np.ones(len(entries), np.float32)
-            along = (ones, own[longest], np.r_[firsts, len(entries)].astype(own[longest].dtype))
+            firsts = np.flatnonzero(is_first)
+            along = (
+                ones[: len(entries)],
+                own[longest],
+                np.r_[firsts, len(entries)].astype(own[longest].dtype),
+            )
             slices = slice(own[mode][0], own[mode][-1] + 1)
             ends = np.searchsorted(own[mode][firsts], np.arange(slices.start, slices.stop + 1))
             yield _Fibres(
                 entries,
                 csr_array(along, shape=(len(firsts), self.shape[longest])),
                 {other: own[other][firsts] for other in across},
-                csr_array(
-                    (ones[: len(firsts)], np.arange(len(firsts), dtype=np.int32), ends.astype(np.int32))
-                ),
+                csr_array((ones[: len(firsts)], counting[: len(firsts)], ends.astype(np.int32))),
                 slices,
             )
 
@@ -212,9 +236,7 @@ class _ListedTangent(Tangent):
 
     def weighted_normal(self, vector: Array) -> Array:
         change = self._cells.derivative(self.factors, self.unstack(vector)) * self.observed
-        return self.gather(
-            [self._cells.contract(change, self.factors, mode) for mode in range(len(self.shape))]
-        )
+        return self.gather(self._cells.correlations(change, self.factors))
 
 
 def _column_totals(vectors: Sequence[Array], mode: int) -> Array:

@@ -3,6 +3,7 @@
 import math
 import numbers
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -107,14 +108,14 @@ def _named(modes: Any, axes: Any) -> Labels:
     }
 
 
-def mode_number(mode: Any, order: int, labels: Labels | None, name: str) -> int:
+def mode_number(mode: Any, order: int, labels: Collection[str] | None, name: str) -> int:
     """A mode given by its number, which may count from the end, or by its name."""
     if isinstance(mode, str) and mode in (labels or ()):
         return list(labels or ()).index(mode)
     if isinstance(mode, numbers.Integral) and not isinstance(mode, bool) and -order <= int(mode) < order:
         return int(mode) % order
     named = f", or one of {', '.join(map(repr, labels))}" if labels else ""
-    raise ValueError(f"{name} names the mode {mode!r}; give a number from 0 to {order - 1}{named}")
+    raise ValueError(f"{name} is {mode!r}; give a number from 0 to {order - 1}{named}")
 
 
 def aligned(

@@ -58,11 +58,12 @@ class Model(Result, tuple):
 
     def to_tensor(self) -> Array:
         """The dense tensor, in the factors' library and precision."""
-        needed = math.prod(self.shape) * item_bytes(self.factors[0])
+        first = as_floating(self.factors[0] * self.weights, "the model")
+        needed = math.prod(self.shape) * item_bytes(first)
         require_memory(
             needed, f"a tensor of shape {self.shape}", "work with the factors instead", beside=self.weights
         )
-        return compose([self.factors[0] * self.weights, *self.factors[1:]])
+        return compose([first, *self.factors[1:]])
 
     def to_tensorly(self) -> Any:
         """A ``tensorly.cp_tensor.CPTensor`` with copies of the arrays, in TensorLy's back end."""

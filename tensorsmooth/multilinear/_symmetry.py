@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, like, namespace, take
+from tensorsmooth._base.names import named
 from tensorsmooth.multilinear._flatten import Groups, regroup
 from tensorsmooth.multilinear.packed import dense_positions, multiplicities, packed_positions, packed_size
 
@@ -24,16 +25,17 @@ def as_ties(symmetric: Any, shape: Sequence[int], name: str = "symmetric") -> Gr
     try:
         groups = [tuple(sorted(mode.__index__() for mode in group)) for group in symmetric]
     except (TypeError, AttributeError) as error:
-        raise TypeError(f"{name} is {symmetric!r}; {wanted}") from error
-    named = sum(groups, ())
-    if not all(groups) or len(set(named)) < len(named) or not set(named) <= set(range(order)):
-        raise ValueError(f"{name} is {symmetric!r}; {wanted}")
+        raise TypeError(f"{named(name)} is {symmetric!r}; {wanted}") from error
+    tied = sum(groups, ())
+    if not all(groups) or len(set(tied)) < len(tied) or not set(tied) <= set(range(order)):
+        raise ValueError(f"{named(name)} is {symmetric!r}; {wanted}")
     for group in groups:
         if len({shape[mode] for mode in group}) > 1:
             raise ValueError(
-                f"{name} ties the modes {group}, but the shape is {tuple(shape)}; tie only modes of one size"
+                f"{named(name)} ties the modes {group}, but the shape is {tuple(shape)}; "
+                "tie only modes of one size"
             )
-    return tuple(sorted(groups + [(mode,) for mode in range(order) if mode not in named]))
+    return tuple(sorted(groups + [(mode,) for mode in range(order) if mode not in tied]))
 
 
 def tie_of_mode(ties: Groups) -> list[int]:

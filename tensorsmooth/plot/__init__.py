@@ -4,6 +4,7 @@ from tensorsmooth.plot._claim import claim_chart
 from tensorsmooth.plot._components import component_errors, components, decomposition, weights
 from tensorsmooth.plot._experiments import error_sweep, sigma_min_distribution, sigma_min_sweep
 from tensorsmooth.plot._grid import component_grid
+from tensorsmooth.plot._influence import influence
 from tensorsmooth.plot._mixture import mixture
 from tensorsmooth.plot._phases import recovery_diagram, sigma_min_diagram
 from tensorsmooth.plot._programs import largest_entries, perceptron_path, update_counts
@@ -16,6 +17,7 @@ __all__ = [
     "components",
     "decomposition",
     "error_sweep",
+    "influence",
     "largest_entries",
     "mixture",
     "perceptron_path",

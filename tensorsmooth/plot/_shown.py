@@ -1,7 +1,6 @@
 """What a figure shows of a model, as NumPy arrays, whoever fitted it and in whichever library."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from tensorsmooth._base.arrays import double, to_host
 from tensorsmooth._base.linalg import unit_columns
 from tensorsmooth.cp._result import SWAMPED, Decomposition
+from tensorsmooth.multilinear._labelled import mode_number
 from tensorsmooth.multilinear._model import as_model
 from tensorsmooth.multilinear._products import component_norms
 
@@ -39,12 +39,7 @@ class Shown:
 
     def mode_number(self, mode: Any, argument: str = "mode") -> int:
         names = [name for name, labels in self.modes if labels is not None]
-        if isinstance(mode, str) and mode in names:
-            return names.index(mode)
-        if isinstance(mode, Integral) and -len(self.modes) <= int(mode) < len(self.modes):
-            return int(mode) % len(self.modes)
-        named = f", or one of {', '.join(map(repr, names))}" if names else ""
-        raise ValueError(f"{argument} is {mode!r}; give a number from 0 to {len(self.modes) - 1}{named}")
+        return mode_number(mode, len(self.modes), names, argument)
 
     def captions(self) -> list[list[str]]:
         """For each component, its weight in words and then any reason to doubt it."""

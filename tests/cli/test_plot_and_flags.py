@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 import tensorsmooth as ts
 from tensorsmooth.cli import main
-from tensorsmooth.cli._flags import in_flags
 
 PROGRAM = "ROWS\n N cost\n G need\nCOLUMNS\n _x$\\bad$ cost 3 need 1\nRHS\n rhs need 2\nENDATA\n"
 
@@ -98,9 +97,8 @@ def test_warnings_name_nothing_of_python(capsys):
     assert '"supported" in the output of --json' in capsys.readouterr().err
 
 
-def test_ordinary_words_and_file_names_are_left_alone():
-    text = "run rank=3.npy has no rank that fits; its rank is low"
-    assert in_flags(text, {"rank": "--rank"}) == text
-    assert in_flags("try another, or nonnegative=True", {"nonnegative": "--nonnegative"}).endswith(
-        " --nonnegative"
-    )
+def test_file_names_are_left_alone_and_python_keeps_its_own_names(capsys):
+    assert main(["decompose", "my rank=3 nonnegative=True .npy"]) == 2
+    assert "my rank=3 nonnegative=True .npy" in capsys.readouterr().err
+    with pytest.raises(ValueError, match=r"^rank is 0"):
+        ts.decompose(np.ones((2, 2, 2)), 0)

@@ -68,6 +68,12 @@ class Counts(Cellwise):
     def work(self, rank: int) -> float:
         return _DENSE_COST * math.prod(self.shape) * rank if self.in_memory() else super().work(rank)
 
+    @functools.cached_property
+    def least_count(self) -> float:
+        """The least entry above 0: for true counts, one event."""
+        xp, values = namespace(self.values), self.values
+        return float(xp.min(xp.where(values > 0, values, xp.full_like(values, self.total))))
+
     def rates(self, factors: Sequence[Array]) -> Array:
         """μ at each cell, for factors that hold the weights."""
         rates = self.cells.at(factors)
@@ -80,20 +86,21 @@ class Counts(Cellwise):
 
     def loss(self, ratios: Array, expected: float) -> float:
         """From x / μ and the `expected` total, Σ μ."""
-        logarithms = namespace(ratios).log(ratios + 1e-300)
-        return max(0.0, 2 * self.unit * (inner(self.values, logarithms) - self.total + expected))
+        logarithms = namespace(ratios).log(ratios + 1e-35)
+        return max(0.0, 2 * self.unit * (inner(self.values_like(ratios), logarithms) - self.total + expected))
 
     def tangent(self, factors: Sequence[Array], ties: Groups, *, is_hard: bool = False) -> Tangent:
         """That of squared loss on the same entries, which has the same flat directions."""
         return Tangent(factors, ties, self.observed)
 
     def linearised(self, model: Model, ties: Groups, expected_loss: float, *, is_hard: bool) -> Linearised:
-        factors, modes, rates = model.factors, range(len(self.shape)), self.rates(_scaled(model))
+        factors, rates = model.factors, self.rates(_scaled(model))
         ratios, expected = self.values / rates, self._expected(model)
-        weights, squares = self.unit * ratios / rates, [factor * factor for factor in factors]
+        weights, squares = ratios / rates, [factor * factor for factor in factors]
+        weights *= self.unit
         tangent = self.cells.tangent(factors, ties, weights)
         descent = tangent.gather(self._scores(ratios, factors))
-        diagonal = tangent.gather([self.cells.contract(weights, squares, mode) for mode in modes])
+        diagonal = tangent.gather(self.cells.correlations(weights, squares))
         diagonal += (
             1e-9 * float(tangent.xp.mean(tangent.xp.clip(diagonal, max=1.0))) + 1e-100
         )  # rows of zeros
@@ -134,9 +141,10 @@ class Counts(Cellwise):
 
         That is Σ x q² for a small share. Where a term stands alone, merging it with another costs about 4 x.
         """
-        squares, inverse = [factor * factor for factor in _scaled(model)], self.rates(_scaled(model)) ** -2
-        worths = self._sums(self.values * inverse, squares)
-        worths += 3 * self._sums(self.values * inverse * inverse, [each * each for each in squares])
+        squares, inverse = [factor * factor for factor in _scaled(model)], 1 / self.rates(_scaled(model))
+        inverse *= inverse
+        weights = self.values * inverse
+        worths = self._sums(weights, squares) + 3 * self._sums(weights * inverse, [s * s for s in squares])
         return np.sqrt(self.unit * worths) / np.maximum(np.abs(to_host(model.weights)), 1e-100)
 
     def hidden_terms(self, model: Model) -> np.ndarray:
@@ -182,10 +190,8 @@ class Counts(Cellwise):
 
     def _scores(self, ratios: Array, vectors: Sequence[Array]) -> list[Array]:
         """The `correlations` of (x / μ - 1) times `unit`."""
-        return [
-            self.unit * (self.cells.contract(ratios, vectors, mode) - self.cells.totals(vectors, mode))
-            for mode in range(len(vectors))
-        ]
+        pairs = enumerate(self.cells.correlations(ratios, vectors))
+        return [self.unit * (each - self.cells.totals(vectors, mode)) for mode, each in pairs]
 
     def _expected(self, model: Model) -> float:
         totals = self._column_sums(self.cells.totals(model.factors, 0) * model.factors[0])

@@ -1,5 +1,6 @@
 """Data that is read cell by cell and never compressed, and its simplest kind: a sparse tensor."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, like, to_host
+from tensorsmooth._base.arrays import Array, like, single, to_host
 from tensorsmooth._base.linalg import gram, inner
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON, Data, Slope
 from tensorsmooth.cp._data.compress import Frame
@@ -41,10 +42,19 @@ class Cellwise(Data):
     def values(self) -> Array:
         return self.tensor.load()
 
+    def values_like(self, reference: Array) -> Array:
+        """In that array's precision. Starts and searches make do with single, which is twice as fast."""
+        return self.values if reference.dtype == self.prototype.dtype else self._single_values
+
+    @functools.cached_property
+    def _single_values(self) -> Array:
+        return single(self.values)
+
     def core(self, *_: Any) -> NoReturn:
         raise TypeError("this kind of data is never compressed")
 
-    overview = core
+    def overview(self, *_: Any) -> NoReturn:
+        self.core()
 
     def sketch(self, *_: Any) -> None:
         return None
@@ -53,7 +63,7 @@ class Cellwise(Data):
         return _LISTED_COST * (math.prod(self.tensor.shape) + sum(self.shape)) * rank
 
     def correlations(self, factors: Sequence[Array]) -> list[Array]:
-        return [self.cells.contract(self.values, factors, mode) for mode in range(len(factors))]
+        return self.cells.correlations(self.values, factors)
 
     def slice_squares(self, model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
         """Σ x² - 2 Σ x m + Σ m², of which only the last involves the cells that are not listed."""
@@ -96,7 +106,7 @@ class Sparse(Cellwise):
 
     def operand(self, guess: Model | None = None) -> tuple[Operand, None]:
         def contractions(vectors: Sequence[Array]) -> Iterator[Array]:
-            return (self.cells.contract(self.values, vectors, mode) for mode in range(len(vectors)))
+            return (self.cells.contract(self.values_like(v), vectors, mode) for mode, v in enumerate(vectors))
 
         return Operand(contractions, lambda: self.energy), None
 

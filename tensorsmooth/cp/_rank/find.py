@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorsmooth._base.budget import Budget
+from tensorsmooth._base.names import named
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.choose import best_knee, by_replication, checked, choose
@@ -113,5 +114,5 @@ def _require_structure(problem: Problem, outcomes: list[Outcome], rng: np.random
     if is_empty and not crowd_in(problem, outcomes[0].fit.model, rng):
         raise NoStructure(
             "no structure was found in tensor: no rank-one term is stronger than noise would give; "
-            "to fit it regardless, pass a rank, as in rank=3"
+            f"to fit it regardless, pass a rank, as in {named('rank=3')}"
         )

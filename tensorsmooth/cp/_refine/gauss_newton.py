@@ -9,7 +9,7 @@ from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._constraints import feasible
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._refine.damping import LEAST_DAMPING, Damping
+from tensorsmooth.cp._refine.damping import Damping
 from tensorsmooth.cp._refine.fit import Fit, Stop
 from tensorsmooth.cp._refine.step import StepSolver
 from tensorsmooth.cp._refine.stopping import (
@@ -20,6 +20,7 @@ from tensorsmooth.cp._refine.stopping import (
     is_at_rounding,
     is_degenerate,
 )
+from tensorsmooth.cp._refine.sweeping import settled, swept
 from tensorsmooth.cp._terms import normalised
 from tensorsmooth.multilinear._formed import FormedTangent
 from tensorsmooth.multilinear._model import Model
@@ -29,6 +30,8 @@ _SHORT_TURN = 0.01
 """The scale of a step, as the largest change in a unit vector's entry, within which the model is linear."""
 _EASY_STEPS = 4
 """A well-conditioned fit from a good start is over after this many steps."""
+_LARGEST_FACTOR = 2**22
+"""A step holds sixty arrays of a factor's size. Above this many entries in one, sweeps do all the work."""
 _CHEAP_PASS = 1e6
 """Entries times rank, below which a pass is worth making for the last digits alone."""
 
@@ -69,9 +72,11 @@ def refine(
         return Fit(model, problem.data.energy, Stop.STATIONARY)
     # An overcomplete start is often exact already, and only the residual itself can show that.
     expected = min(goal, 0.0 if model.rank > max(problem.shape) else math.inf)
-    point = _evaluate(
-        problem, swept(problem, model) if max_steps and problem.data.needs_sweeps else model, expected
-    )
+    if max_steps and not problem.data.has_core:  # here sweeps with momentum do more than steps, for less
+        model, has_settled = settled(problem, model, tolerance, budget)
+        if len(problem.ties) == len(problem.shape) and max(problem.shape) * model.rank > _LARGEST_FACTOR:
+            return _finished(problem, _evaluate(problem, model, expected), None, is_stationary=has_settled)
+    point = _evaluate(problem, model, expected)
     is_cheap = math.prod(problem.shape) * model.rank < _CHEAP_PASS
     damping, progress, is_linear = Damping(), Progress(tolerance), False
     for count in budget.steps(max_steps, f"refining rank {model.rank}"):
@@ -127,21 +132,10 @@ def _moved(problem: Problem, point: _Point, step: _Step, is_curved: bool) -> Mod
     ties, tangent = problem.ties, point.tangent
     model = normalised(tangent.unstack(tangent.points + step.turns), ties, step.weights)
     model = feasible(model, problem.constraints, ties)
-    # A sweep unties the modes, and near rounding its own errors undo its gain.
-    is_worth_it = is_curved and not tangent.is_tied and point.loss > DOUBLE_EPSILON * problem.data.energy
+    # Near rounding, a sweep's own errors undo its gain.
+    is_worth_it = is_curved and point.loss > DOUBLE_EPSILON * problem.data.energy
     is_quick = tangent.observed is None or isinstance(tangent, FormedTangent)
     return swept(problem, model) if (is_worth_it and is_quick) or problem.data.needs_sweeps else model
-
-
-def swept(problem: Problem, model: Model) -> Model:
-    """The model after one sweep of alternating least squares, or its like for counts."""
-    factors = [model.factors[0] * model.weights, *model.factors[1:]]
-    if (sweeper := problem.sweeper(factors, ridge=LEAST_DAMPING * model.rank)) is None:
-        return model
-    sweeper.sweep()
-    model = normalised(sweeper.scaled_factors, problem.ties)
-    # A term of weight 0 has lost its vectors, which the known ones must not.
-    return feasible(model, problem.constraints, problem.ties) if any(problem.known) else model
 
 
 def _finished(problem: Problem, point: _Point, last: _Step | None, *, is_stationary: bool) -> Fit:

@@ -37,7 +37,8 @@ class StepSolver:
     def bounded(self, descent: Array, floor: Array, *, is_nearly_diagonal: bool) -> tuple[Array, float]:
         """The same with no entry below `floor`: pin those that would cross it, and solve again.
 
-        If JᴴJ `is_nearly_diagonal` at the bounds, entries that would cross even on their own start out pinned.
+        If JᴴJ `is_nearly_diagonal` at the bounds, entries that would cross even on their own start out
+        pinned.
         """
         xp, normal = self.tangent.xp, self.tangent.normal
         free = (
@@ -50,7 +51,7 @@ class StepSolver:
         pinned = xp.where(free, xp.zeros_like(floor), floor)
         target = descent - normal(pinned) if bool(xp.any(pinned != 0)) else descent
         inverse = self._preconditioner(cast(free, floor))
-        for _ in range(3):
+        for _ in range(1 if is_nearly_diagonal else 3):
             step = pinned + self._solve(target, _restricted(inverse, cast(free, floor)))
             if not bool(xp.any(step < floor)):
                 break

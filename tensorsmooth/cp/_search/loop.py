@@ -24,6 +24,8 @@ _PATIENCE, _CHEAP_PATIENCE, _CHEAP = 7, 14, 3e6
 """The most fruitless trials that it makes: more where the work of a step is below `_CHEAP`."""
 _SHORT_PATIENCE = 3
 """The same, for a fit that may well not be the one returned."""
+_MOST_WORK = 7e9
+"""Where there is no core to start from, fruitless trials times the work of a step stay below this."""
 _FIRST_STEPS, _FIRST_STEPS_BEFORE_RACE = 30, 5
 """Gauss-Newton steps for a first fit. The loop has better ways than patience to finish a slow one."""
 _FEWEST_SOUGHT, _MOST_SOUGHT = 3, 32
@@ -280,11 +282,17 @@ class _Search:
 
     @property
     def _is_cheap(self) -> bool:
-        return self.problem.data.work(max(self.fit.rank, self.ranks.least)) < _CHEAP
+        return self._work < _CHEAP
+
+    @property
+    def _work(self) -> float:
+        return self.problem.data.work(max(self.fit.rank, self.ranks.least))
 
     def _goes_on(self) -> bool:
         is_wanted = not self.is_inner and (self.ranks.is_given or self.known.stands_clear)
         patience = (_CHEAP_PATIENCE if self._is_cheap else _PATIENCE) if is_wanted else _SHORT_PATIENCE
+        if not self.problem.data.has_core:
+            patience = min(patience, int(_MOST_WORK / max(self._work, 1)))
         return self.fruitless < patience and not self._is_done()
 
     def _may_restart(self) -> bool:

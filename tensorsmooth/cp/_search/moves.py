@@ -139,7 +139,8 @@ def _eliminated(problem: Problem, model: Model, *, to: int = 0, below: float = m
 
 def rough_tolerance(problem: Problem) -> float:
     """That of a fit which goes only as far as a comparison of ranks needs."""
-    return min(LOOSE, _ROUGH * noise_reach(problem) ** 2 / problem.observations)
+    stored = min(problem.observations, math.prod(problem.data.tensor.shape))  # zeros add little to the loss
+    return min(LOOSE, _ROUGH * noise_reach(problem) ** 2 / stored)
 
 
 def _roughly(problem: Problem, fit: Fit, model: Model, budget: Budget, **options: Any) -> Fit:

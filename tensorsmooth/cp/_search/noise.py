@@ -51,8 +51,11 @@ def noise_reach(problem: Problem) -> float:
     """The largest weight of a rank-one term that noise of deviation 1 gives, but for rare draws.
 
     Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of p
-    tied modes adds √(p d).
+    tied modes adds √(p d). Rates are non-negative, which halves each mode's dimensions (Amelunxen and others,
+    arXiv 1303.6672), and counts have heavier tails.
     """
+    if problem.loss == "poisson":
+        return 2 + sum(math.sqrt(size / 2) for size in problem.shape)
     return 1 + sum(math.sqrt(len(group) * problem.shape[group[0]]) for group in problem.ties)
 
 

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, like, namespace, take, to_host
+from tensorsmooth._base.arrays import like, take, to_host
 from tensorsmooth._base.budget import Budget
-from tensorsmooth.cp._constraints import FREE, Constraint
 from tensorsmooth.cp._data.compress import Frame, core_shape
 from tensorsmooth.cp._data.kinds import FEW_MISSING
 from tensorsmooth.cp._elimination import eliminated
@@ -15,6 +14,7 @@ from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._row_sweeps import RowSweeper
 from tensorsmooth.cp._starts.flattening import flattening_start, thin_start
 from tensorsmooth.cp._starts.leading import leading_start
+from tensorsmooth.cp._starts.overshoot import overshot
 from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._sweeps import random_factors
 from tensorsmooth.cp._terms import normalised, select
@@ -35,7 +35,7 @@ _JITTER = 0.02
 
 def first_start(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
     if not problem.data.has_core:
-        return race(problem, rank, 1, rng, budget)
+        return overshot(problem, rank, rng, budget)
     return (
         leading_start(problem, rank, budget)
         or thin_start(problem, rank, rng, budget)
@@ -48,7 +48,7 @@ def fresh_start(
 ) -> Start:
     """One start in the problem's own coordinates. It takes from `guess` only the entries that are missing."""
     if not problem.data.has_core:
-        return race(problem, rank, 1, rng, budget)
+        return overshot(problem, rank, rng, budget)
     return flattening_start(problem, rank, rng, budget, guess, may_detour=False)
 
 
@@ -65,7 +65,7 @@ def restart(
     """The start for this attempt, counted from 1. Kinds take turns, since each has a bias of its own."""
     guess = None if best.is_degenerate else best.model
     if not problem.data.has_core:
-        return race(problem, rank, 1, rng, budget)
+        return overshot(problem, rank, rng, budget)
     if attempt % 2 and racers(problem, rank):
         return race(problem, rank, racers(problem, rank), rng, budget, guess)
     if (
@@ -100,12 +100,12 @@ def race(
     """The best of several random starts of alternating least squares. Ties are imposed only after."""
     own, frame = problem, Frame(None, [None] * len(problem.shape))
     is_whole = problem.data.evenness == 1 or (guess is not None and problem.data.evenness > 1 - FEW_MISSING)
-    if is_whole and problem.data.has_core and not problem.is_constrained:
+    if is_whole and not problem.is_constrained:
         sizes = core_shape(problem.shape, _ROOM * (rank + 1))
         frame = problem.data.core(sizes, problem.ties, rng, guess)
         own = problem.on(frame.tensor)
     factors = random_factors(own.shape, rank * starts, rng, own.data.prototype)
-    factors = [_allowed(f, each, starts) for f, each in zip(factors, own.constraints, strict=True)]
+    factors = [each.start(f, starts) for f, each in zip(factors, own.constraints, strict=True)]
     sweeper = own.sweeper(factors, ridge=1e-10, starts=starts, guess=guess)
     assert sweeper is not None
     if isinstance(sweeper, RowSweeper) and sweeper.pattern is not None:
@@ -118,15 +118,6 @@ def race(
     best, *rivals = map(frame.lifted, models)
     name = f"the best of {starts} random starts" if rivals else "a random start"
     return Start(name, best, rivals=tuple(rivals))
-
-
-def _allowed(factor: Array, constraint: Constraint, starts: int) -> Array:
-    """Random columns for several starts side by side, made to meet the constraint."""
-    if constraint is FREE:
-        return factor
-    xp, factor = namespace(factor), abs(factor) if constraint.is_nonnegative else factor
-    by_start = xp.permute_dims(xp.reshape(factor, (factor.shape[0], starts, -1)), (1, 0, 2))
-    return xp.reshape(xp.permute_dims(constraint.imposed(by_start), (1, 0, 2)), factor.shape)
 
 
 def blind(problem: Problem, rank: int, rng: np.random.Generator) -> Start:

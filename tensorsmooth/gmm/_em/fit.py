@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorsmooth._base.budget import Budget
+from tensorsmooth._base.names import named
 from tensorsmooth.gmm._em.covariance import choose_type
 from tensorsmooth.gmm._em.driver import EStep, Goal, noise_gain, run_em
 from tensorsmooth.gmm._em.expect import expect_all, relative_densities, step_all
@@ -80,9 +81,9 @@ def _finish(samples: Samples, table: Table, leader: Leader, settings: Settings) 
     if budget.expired:
         problem = TIMED_OUT
     elif not runs.converged:
-        problem = f"EM had not settled in {settings.most_steps} steps; raise max_iter"
+        problem = f"EM had not settled in {settings.most_steps} steps; raise {named('max_iter')}"
     elif empty := int(np.sum(mixture.weights * samples.count < _EMPTY * table.weights.min() * table.count)):
-        problem = f"no rows are left for {empty} of the components; lower n_components"
+        problem = f"no rows are left for {empty} of the components; lower {named('n_components')}"
     return Outcome(family, mixture, history, problem, leader.start, leader.repairs)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.memory import require_memory
+from tensorsmooth._base.names import named
 from tensorsmooth._base.results import plural
 from tensorsmooth.gmm._em.families import FAMILIES, Family, Full
 from tensorsmooth.gmm._em.recording import Blur, blur_of
@@ -62,7 +63,7 @@ def draw_table(
         )
         if not len(others):
             raise ValueError(
-                f"n_components is {components}, but the samples have only "
+                f"{named('n_components')} is {components}, but the samples have only "
                 f"{plural(len(rows), 'distinct row')}; ask for at most that many"
             )
         rows, weights = distinct_rows(np.vstack([rows, others[:, :-1]]), np.r_[weights, others[:, -1]])
@@ -93,6 +94,6 @@ def _family(rows: np.ndarray, weights: np.ndarray, settings: Settings) -> Family
         require_memory(
             400 * family.components * family.dimension**2,
             f"a mixture of {family.components} full covariances in dimension {family.dimension}",
-            "use covariance_type='diag', or fewer columns",
+            "use " + named("covariance_type='diag'") + ", or fewer columns",
         )
     return family

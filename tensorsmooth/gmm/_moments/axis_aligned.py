@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from tensorsmooth._base.budget import Budget
+from tensorsmooth._base.names import named
 from tensorsmooth._base.random import Seed
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.estimate import (
@@ -92,9 +93,9 @@ def _order(dimension: int, components: int, orders: range) -> int:
 
     if margin(order := max(orders, key=margin)) < 1:
         raise BeyondReach(
-            f"n_components is {components}, but in dimension {dimension}, moments up to order {orders[-1]} "
-            f"fix only {max(1, int(margin(order) * components + 1e-9))} axis-aligned components; ask for "
-            "fewer, or use MomentGaussianMixture(refine=True)"
+            f"{named('n_components')} is {components}, but in dimension {dimension}, moments up to order "
+            f"{orders[-1]} fix only {max(1, int(margin(order) * components + 1e-9))} axis-aligned "
+            f"components; ask for fewer, or {named('use MomentGaussianMixture(refine=True)')}"
         )
     return order
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorsmooth._base.names import named
 from tensorsmooth._base.results import Result, format_summary, plural
 
 LEAST_WEIGHT = 1e-12
@@ -114,5 +115,5 @@ def undetermined(order: int) -> str:
 
 
 def not_of_the_model(assumed: str) -> str:
-    other = "covariance_type='diag' or " * (assumed == "spherical")
+    other = (named("covariance_type='diag'") + " or ") * (assumed == "spherical")
     return f"the samples are no mixture of this many {assumed} Gaussians; try more components, {other}EM"

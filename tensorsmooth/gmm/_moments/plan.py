@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorsmooth._base.checks import as_count
+from tensorsmooth._base.names import named
 from tensorsmooth.gmm._moments import hermite
 from tensorsmooth.gmm._moments.packed import SMALLER, require_room, unpack
 from tensorsmooth.gmm._moments.sources import LARGEST_ORDER, SampleMoments, Source
@@ -117,7 +118,7 @@ def eigenvalue_scatter(dimension: int, count: float) -> float:
 
 def as_order(order: int) -> int:
     if as_count(order, "order", minimum=3) > LARGEST_ORDER:
-        raise ValueError(f"order is {order}; give an order from 3 to {LARGEST_ORDER}, or None")
+        raise ValueError(f"{named('order')} is {order}; give an order from 3 to {LARGEST_ORDER}, or None")
     return int(order)
 
 
@@ -126,7 +127,8 @@ def allowed_orders(source: Source, order: int | None) -> range:
         return range(3, source.largest_order + 1)
     if as_order(order) > source.largest_order:
         raise ValueError(
-            f"order is {order}, but data ends at order {source.largest_order}; add the moments between"
+            f"{named('order')} is {order}, but data ends at order {source.largest_order}; "
+            "add the moments between"
         )
     return range(order, order + 1)
 
@@ -138,11 +140,11 @@ def _least_order(components: int, span: int, orders: range) -> int:
     cure = (
         f"use moments of order {enough[0]}"
         if enough
-        else "ask for fewer, or use MomentGaussianMixture(refine=True)"
+        else f"ask for fewer, or {named('use MomentGaussianMixture(refine=True)')}"
     )
     most = max(1, *(reach(span, order) for order in orders))
     raise BeyondReach(
-        f"n_components is {components}, but moments up to order {orders[-1]} reach only {most} "
+        f"{named('n_components')} is {components}, but moments up to order {orders[-1]} reach only {most} "
         f"where the means span {span} of the dimensions; {cure}"
     )
 

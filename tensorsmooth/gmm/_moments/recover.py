@@ -5,6 +5,7 @@ from typing import Any
 
 from tensorsmooth._base.budget import Budget, budgeted
 from tensorsmooth._base.checks import as_count, as_nonnegative
+from tensorsmooth._base.names import named
 from tensorsmooth._base.random import Seed
 from tensorsmooth.gmm._moments.axis_aligned import axis_aligned_estimate
 from tensorsmooth.gmm._moments.estimate import MomentEstimate
@@ -77,7 +78,7 @@ def from_moments(
 
 def as_variance(variance: Any) -> float | str | None:
     if isinstance(variance, str) and variance != "shared":
-        raise ValueError(f"variance is {variance!r}; give a number above 0, 'shared' or None")
+        raise ValueError(f"{named('variance')} is {variance!r}; give a number above 0, 'shared' or None")
     return (
         variance
         if variance is None or isinstance(variance, str)
@@ -88,8 +89,8 @@ def as_variance(variance: Any) -> float | str | None:
 def require_moment_type(covariance_type: Any, otherwise: str) -> None:
     if not isinstance(covariance_type, str) or covariance_type not in ("spherical", "diag"):
         raise ValueError(
-            f"covariance_type is {covariance_type!r}, but moments alone give only 'spherical' or 'diag'; "
-            f"choose one of those, or use {otherwise}"
+            f"{named('covariance_type')} is {covariance_type!r}, but moments alone give only 'spherical' or "
+            f"'diag'; choose one of those, or use {otherwise}"
         )
 
 
@@ -105,5 +106,7 @@ def estimate_mixture(
     if covariance_type == "spherical":
         return spherical_estimate(source, make_plan(source, components, variance, order), rng, budget)
     if variance is not None:
-        raise ValueError(f"variance is {variance!r}, which is for spherical components; leave it out")
+        raise ValueError(
+            f"{named('variance')} is {variance!r}, which is for spherical components; leave it out"
+        )
     return axis_aligned_estimate(source, components, order, rng, budget)

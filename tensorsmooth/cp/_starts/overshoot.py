@@ -1,0 +1,51 @@
+"""The start for counts and sparse tensors: sweeps from random terms, with some to spare.
+
+Without spare terms, two often share one component while another term covers two components.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tensorsmooth._base.arrays import Array, double, single
+from tensorsmooth._base.budget import Budget
+from tensorsmooth.cp._constraints import NONNEGATIVE, feasible
+from tensorsmooth.cp._data import Counts, Sparse
+from tensorsmooth.cp._elimination import eliminated
+from tensorsmooth.cp._problem import Problem
+from tensorsmooth.cp._starts.start import Start
+from tensorsmooth.cp._sweeps import random_factors
+from tensorsmooth.cp._terms import normalised
+from tensorsmooth.multilinear._model import Model
+from tensorsmooth.multilinear._symmetry import untied
+
+_SPARE = 0.3
+"""Spare terms, as a share of the rank."""
+_SWEEPS, _SETTLED = 40, 2e-4
+_PLATEAU = 10
+"""Random terms in long modes are nearly alike, and may gain little for this many sweeps before they part."""
+_SINGLE_ORDER = 5
+"""Up to this order, products of small loadings stay within the range of single precision."""
+
+
+def overshot(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
+    data, first = problem.data, problem
+    if isinstance(data, Sparse) and not any(problem.known) and data.values.min() > 0:
+        # Least squares would spend the spare terms on the noise of the strongest components.
+        counts, order = Counts.of(data.cells, data.tensor, data.precision), len(data.shape)
+        first = replace(problem, data=counts, ties=untied(order), constraints=(NONNEGATIVE,) * order)
+    factors = random_factors(problem.shape, rank + math.ceil(_SPARE * rank), rng, data.prototype)
+    factors = [each.start(f) for each, f in zip(first.constraints, factors, strict=True)]
+    model = _swept(first, factors, budget, patience=_PLATEAU)
+    model = eliminated(model, first.ties, to=rank, visibility=first.data.visibility(model))
+    weights, (head, *rest) = feasible(model, first.constraints, first.ties)
+    return Start("a random start", _swept(problem, [head * weights, *rest], budget, patience=3))
+
+
+def _swept(problem: Problem, factors: list[Array], budget: Budget, *, patience: int) -> Model:
+    is_single = len(factors) <= _SINGLE_ORDER and 1e-6 < problem.data.energy < 1e20
+    sweeper = problem.sweeper(list(map(single, factors)) if is_single else factors, ridge=1e-6)
+    assert sweeper is not None
+    sweeper.run(_SWEEPS, budget, momentum=0.95, tolerance=_SETTLED, enough=1e-6, patience=patience)
+    return normalised(list(map(double, sweeper.scaled_factors)), problem.ties)
