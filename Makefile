@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TENSORLAB ?= .venv/tensorlab
 
 .PHONY: demo test test-lowest lint docs bench corpus
 
@@ -26,8 +27,13 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
 
-bench: .venv/.dev
-	$(BIN)/python -m benchmarks $(ROWS)
+# Every row, then docs/benchmarks.md and its figure. With ROWS="C2 G", only the table of those rows.
+bench: .venv/.dev $(TENSORLAB)/.installed
+	$(BIN)/python -m benchmarks --tensorlab $(TENSORLAB) $(ROWS)
+
+# pyTensorlab has an academic licence, so it stays apart. If it cannot be installed, it is not timed.
+$(TENSORLAB)/.installed: | $(BIN)/python
+	-$(BIN)/python -m venv $(TENSORLAB) && $(TENSORLAB)/bin/pip install --quiet pytensorlab && touch $@
 
 corpus: .venv/.dev
 	$(BIN)/python -m benchmarks.corpus $(CORPUS)

@@ -79,6 +79,13 @@ def score(task: tuple[str, int]) -> tuple[str, list[Run]]:
         return case.note, [judge(case, reference, rank) for rank in ranks]
 
 
+def score_families(families, seeds, workers: int = 2):
+    """Each family, with its score on each seed."""
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        for family in families:
+            yield family, pool.map(score, [(family, seed) for seed in seeds], chunksize=1)
+
+
 def _line(name: str, pairs: list[list[Run]]) -> str:
     cells = [name, len(pairs)]
     for runs in zip(*pairs, strict=True):
@@ -106,18 +113,16 @@ def main() -> None:
     )
     print("|---" * 10 + "|")
     everything, faults = [], []
-    with multiprocessing.get_context("spawn").Pool(arguments.workers) as pool:
-        for family in FAMILIES:
-            if family.startswith(tuple(arguments.families or [""])):
-                scores = pool.map(score, [(family, seed) for seed in seeds], chunksize=1)
-                everything += (pairs := [runs for _, runs in scores if runs])
-                print(_line(family, pairs), flush=True)
-                faults += [
-                    f"{family} {seed}, {how}: {note}: {run.outcome}{', MISLEADING' * run.is_misleading}"
-                    for seed, (note, runs) in zip(seeds, scores, strict=True)
-                    for how, run in zip(("given", "no rank"), runs, strict=False)
-                    if not (run.is_right and run.is_converged)
-                ]
+    chosen = [family for family in FAMILIES if family.startswith(tuple(arguments.families or [""]))]
+    for family, scores in score_families(chosen, seeds, arguments.workers):
+        everything += (pairs := [runs for _, runs in scores if runs])
+        print(_line(family, pairs), flush=True)
+        faults += [
+            f"{family} {seed}, {how}: {note}: {run.outcome}{', MISLEADING' * run.is_misleading}"
+            for seed, (note, runs) in zip(seeds, scores, strict=True)
+            for how, run in zip(("given", "no rank"), runs, strict=False)
+            if not (run.is_right and run.is_converged)
+        ]
     print(_line("all", everything), *faults * arguments.faults, sep="\n")
 
 

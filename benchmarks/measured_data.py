@@ -32,6 +32,10 @@ def il2():
     return datasets.load_IL2data().tensor
 
 
+def covid():
+    return np.ascontiguousarray(datasets.load_covid19_serology().tensor)
+
+
 def kinetic(*, missing: bool):
     data = datasets.load_kinetic()
     return np.ascontiguousarray(np.where(missing & data.missing_values_position, np.nan, data.tensor))

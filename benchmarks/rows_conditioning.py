@@ -1,12 +1,12 @@
 """Rows S1 to S4: σ_min and leave-one-out distances, against forming the product and calling SciPy."""
 
-import time
-
 import numpy as np
 import scipy.linalg
+from threadpoolctl import threadpool_limits
 
 import tensorsmooth as ts
-from benchmarks.harness import Measurement, median_seconds, peak_bytes, row, timed
+from benchmarks.cp_peers import thread_counts
+from benchmarks.harness import Measurement, median_seconds, peak_bytes, row, settle, timed
 
 ACCURACY = 1e-6
 NEIGHBOURS = [  # dimensions, rank, rho; each must be at least twice as fast
@@ -40,8 +40,17 @@ def pinv_distances(*factors):
 
 
 def settled_seconds(function, **options):
-    time.sleep(0.2)  # NumPy's and SciPy's BLAS threads spin for a while after a call, and slow each other
+    settle()
     return median_seconds(function, **options)
+
+
+def baseline_seconds(function, **options):
+    """On the faster number of threads: small factorisations can lose by more than one."""
+    times = []
+    for count in thread_counts():
+        with threadpool_limits(count):
+            times.append(settled_seconds(function, **options))
+    return min(times)
 
 
 def describe(dimensions, rank, rho):
@@ -52,7 +61,7 @@ def compare(ours, peer, peer_name, case, ratio, seed):
     factors = smoothed(*case, seed)
     error = float(np.max(np.abs(ours(*factors) / peer(*factors) - 1)))
     seconds = settled_seconds(lambda: ours(*factors), repeats=15)
-    peer_seconds = settled_seconds(lambda: peer(*factors), repeats=5, budget=1)
+    peer_seconds = baseline_seconds(lambda: peer(*factors), repeats=5, budget=1)
     met = peer_seconds >= ratio * seconds and error <= ACCURACY
     return Measurement(describe(*case), seconds, f"{ratio}x", met, peer_name, peer_seconds, error)
 
@@ -110,7 +119,7 @@ def compare_trials(size, rank, rho, trials, ratio, seed):
     seconds = settled_seconds(
         lambda: ts.smoothed_sigma_min(*bases, rho=rho, trials=trials, rng=seed), repeats=3
     )
-    peer_seconds = timed(svdvals_loop, bases, rho, trials, seed)[1]
+    peer_seconds = baseline_seconds(lambda: svdvals_loop(bases, rho, trials, seed), repeats=3, budget=1)
     case = f"{trials} trials, {describe((size, size), rank, rho)}"
     return Measurement(
         case, seconds, f"{ratio}x", peer_seconds >= ratio * seconds, "svdvals loop", peer_seconds

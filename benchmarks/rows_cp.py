@@ -1,14 +1,17 @@
 """Rows C1 to C17: `decompose` with default options."""
 
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 import tensorsmooth as ts
-from benchmarks.cp_peers import Task, time_peers
-from benchmarks.cp_reference import fit_from_truth
-from benchmarks.harness import SHARED_DATA, Measurement, Options, median_seconds, peak_bytes, row, timed
+from benchmarks import measured_data as data
+from benchmarks.cp_peers import Task, pyttb_peers, tensorlab_peers, tensorly_peers
+from benchmarks.cp_race import Race, race_single_starts, race_to_goal
+from benchmarks.cp_reference import Reference, fit_from_truth
+from benchmarks.harness import Measurement, Options, median_seconds, peak_bytes, row, timed, warm
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,17 @@ class Case:
             tensor[np.random.default_rng([seed, 2]).random(self.shape) < self.missing] = np.nan
         return tensor, truth
 
-    def best_error(self, tensor, truth) -> float:
-        return fit_from_truth(tensor, truth)[0] if "noise" in self.options else 0.0
+    def reference(self, tensor, truth) -> Reference:
+        return fit_from_truth(tensor, truth) if "noise" in self.options else Reference(0.0, 0.0)
 
     def tolerance(self, tensor, truth) -> float:
-        return 1.2 * self.best_error(tensor, truth) or (1e-6 if self.options.get("rho", 1) <= 0.1 else 1e-8)
+        exact = 1e-6 if self.options.get("rho", 1) <= 0.1 else 1e-8
+        return 1.2 * self.reference(tensor, truth).error or exact
+
+    def task(self, seed: int) -> Task:
+        tensor, truth = self.draw(seed)
+        error, residual = self.reference(tensor, truth)
+        return Task(tensor, self.rank, seed, truth, max(1e-5, 2 * error), residual)
 
     def __str__(self) -> str:
         size = (
@@ -101,76 +110,82 @@ def measure_planted(case: Case, options: Options) -> Measurement:
     if slowdowns:
         met &= found == len(slowdowns) and statistics.median(slowdowns) <= case.rank_cost
         notes.append(f"rank found {found}/{len(slowdowns)} in {statistics.median(slowdowns):.1f}x the time")
-    target, peer, peer_seconds, is_fast, remarks = _compare(case, seconds, options)
-    return Measurement(
-        str(case), seconds, target, met and is_fast, peer, peer_seconds, statistics.median(errors),
-        (right, len(seeds)), "; ".join(remarks + notes),
+    line = Measurement(
+        str(case), seconds, "right", met, error=statistics.median(errors), right=(right, len(seeds)),
+        note="; ".join(notes),
     )  # fmt: skip
-
-
-def _compare(case: Case, seconds: float, options: Options):
     if case.eigs:
-        count, size = case.eigs
-        matrix = np.random.default_rng(0).standard_normal((size, size))
-        eig = median_seconds(lambda: np.linalg.eig(matrix), repeats=5)
-        return (
-            f"{count} eigs",
-            f"one eig of size {size}",
-            eig,
-            seconds <= count * eig,
-            [f"{seconds / eig:.2f} eigs"],
-        )
-    if not case.ratio:
-        return "right", "", None, True, []
-    tasks = []
-    for seed in range(options.first_seed, options.first_seed + options.peer_seeds):
-        tensor, truth = case.draw(seed)
-        tasks.append(Task(tensor, case.rank, seed, truth, max(1e-5, 2 * case.best_error(tensor, truth))))
-    peers = time_peers(tasks, options, all_of_tensorly=bool(case.tensorly_ratio))
-    target, is_fast, remarks = f"{case.ratio}x", peers[0].seconds >= case.ratio * seconds, []
-    if case.tensorly_ratio:
-        ratio = next(peer.seconds for peer in peers if "TensorLy" in peer.name) / seconds
-        target, remarks = f"{target}, TensorLy {case.tensorly_ratio}x", [f"TensorLy {ratio:.0f}x"]
-        is_fast &= ratio >= case.tensorly_ratio
-    return target, peers[0].label, peers[0].seconds, is_fast, remarks
+        return _beside_eig(line, *case.eigs)
+    return _beside_peers(line, case, options) if case.ratio else line
 
 
-def measure_real(name: str, tensor, rank: int, ratio: float, options: Options, goal: float | None = None):
-    result = ts.decompose(tensor, rank)
-    seconds = median_seconds(lambda: ts.decompose(tensor, rank), repeats=15)
+def _beside_eig(line: Measurement, count: int, size: int) -> Measurement:
+    matrix = np.random.default_rng(0).standard_normal((size, size))
+    eig = median_seconds(lambda: np.linalg.eig(matrix), repeats=5)
+    return replace(
+        line,
+        target=f"{count} eigs",
+        met=line.met and line.seconds <= count * eig,
+        peer=f"one eig of size {size}",
+        peer_seconds=eig,
+        note=f"{line.seconds / eig:.2f} eigs; {line.note}",
+    )
+
+
+def _beside_peers(line: Measurement, case: Case, options: Options) -> Measurement:
+    tasks = [case.task(options.first_seed + offset) for offset in range(options.peer_seeds)]
+    tensorly, others = tensorly_peers(tasks[0]), tensorlab_peers(options) + pyttb_peers(tasks[0])
+    run = partial(race_to_goal, tasks=tasks, cap=options.peer_seconds)
+    if not case.tensorly_ratio:
+        return with_race(line, run(tensorly + others if case.missing else others + tensorly), case.ratio)
+    alone = run(tensorly)
+    line = with_race(line, run(others) | alone, case.ratio)
+    return replace(
+        line,
+        target=f"{line.target}, TensorLy {case.tensorly_ratio}x",
+        met=line.met and alone.allows(line.seconds, case.tensorly_ratio),
+        rival="TensorLy",
+        rival_seconds=alone.seconds,
+        note=line.note if alone.seconds else f"TensorLy does not get there in {alone.cap:g} s; {line.note}",
+    )
+
+
+def with_race(line: Measurement, race: Race, ratio: float) -> Measurement:
+    met = line.met and race.allows(line.seconds, ratio)
+    return replace(line, target=f"{ratio:g}x", met=met, peer=race.peer, peer_seconds=race.seconds)
+
+
+def measure_real(name: str, tensor, rank: int, ratio: float, options: Options, floor: float = 0.0):
+    """The peers run to the relative residual `floor`, or where none is known, until they converge."""
+    result, seconds = warm(lambda: ts.decompose(tensor, rank), repeats=15)
     seeds = range(options.first_seed, options.first_seed + max(5, options.peer_seeds))
-    peers = time_peers([Task(tensor, rank, seed, goal=goal) for seed in seeds], options)
-    best = min(peer.relative_error for peer in peers if peer.reached)
-    met = peers[0].seconds >= ratio * seconds and result.relative_error <= (goal or best + 1e-7)
-    note = f"fit {result.fit:.6f}, {result.status}; the peers' best {1 - best:.6f}"
-    return Measurement(
-        f"{name}, rank {rank}", seconds, f"{ratio}x", met, peers[0].label, peers[0].seconds, note=note
-    )
+    tasks = [Task(tensor, rank, seed, floor=floor) for seed in seeds]
+    peers = pyttb_peers(tasks[0]) + tensorly_peers(tasks[0]) + tensorlab_peers(options)
+    note = f"fit {result.fit:.6f}, {result.status}"
+    if floor:
+        race, bar = race_to_goal(peers, tasks, options.peer_seconds), floor
+    else:
+        race, best = race_single_starts(peers, tasks, options.peer_seconds, iterations=10**6, tolerance=1e-8)
+        bar, note = best + 1e-7, f"{note}; the peers' best {1 - best:.6f}"
+    line = Measurement(f"{name}, rank {rank}", seconds, "", result.relative_error <= bar, note=note)
+    return with_race(line, race, ratio)
 
 
+@row("C6")
 def amino_acids(options: Options):
-    path = SHARED_DATA / "tensors" / "amino_claus.mat"
-    if path.exists():
-        tensor = np.ascontiguousarray(ts.io.load_tensor(path))
-        yield measure_real("amino acids", tensor, 3, 2, options, goal=1 - 0.9749505)
+    if (tensor := data.amino()) is not None:
+        yield measure_real("amino acids", tensor, 3, 2, options, floor=1 - 0.9749505)
 
 
+@row("C16")
 def tensorly_data(options: Options):
-    from tensorly import datasets
-
-    yield measure_real("kinetic", np.ascontiguousarray(datasets.load_kinetic().tensor), 4, 3, options)
-    yield measure_real(
-        "COVID-19", np.ascontiguousarray(datasets.load_covid19_serology().tensor), 4, 3, options
-    )
+    yield measure_real("kinetic", data.kinetic(missing=False), 4, 3, options)
+    yield measure_real("COVID-19", data.covid(), 4, 3, options)
 
 
 def _planted_row(cases: list[Case]):
     return lambda options: (measure_planted(case, options) for case in cases)
 
 
-_ROWS = {name: _planted_row(cases) for name, cases in PLANTED.items()} | {
-    "C6": amino_acids,
-    "C16": tensorly_data,
-}
-for _name in sorted(_ROWS, key=lambda name: int(name[1:])):
-    row(_name)(_ROWS[_name])
+for _name, _cases in PLANTED.items():
+    row(_name)(_planted_row(_cases))

@@ -5,11 +5,21 @@ import statistics
 
 import numpy as np
 
-from benchmarks.harness import SHARED_DATA, Measurement, Options, median_seconds, peak_bytes, row, timed
+from benchmarks.harness import (
+    SHARED_DATA,
+    Measurement,
+    Options,
+    median_seconds,
+    peak_bytes,
+    row,
+    settle,
+    timed,
+)
 from tensorsmooth import gmm
 
 DATA_SETS = ["s1", "unbalance", "g2mg_32_50", "wine", "statlog"]
 CHUNK_ROWS = 200_000
+_ALLOWED: dict[tuple, float] = {}  # kept, since G8 draws the samples of G1 to G3 again
 
 
 def planted(dimension, components, radius, rng):
@@ -34,23 +44,39 @@ def error_from_truth(samples, weights, means):
     return largest_error(means, fit.means_)
 
 
-def planted_row(count, dimension, components, radius, speedup, options: Options):
+def draw(count, dimension, components, radius, seed):
+    """The samples, the planted means, and the largest error that counts as right."""
+    rng = np.random.default_rng(seed)
+    weights, means = planted(dimension, components, radius, rng)
+    samples = gmm.sample(weights, means, count, rng=rng)
+    if (key := (count, dimension, components, radius, seed)) not in _ALLOWED:
+        _ALLOWED[key] = 1.5 * error_from_truth(samples, weights, means)
+    return samples, means, _ALLOWED[key]
+
+
+def default_peer(samples, components, seed):
+    """The means and the seconds of one default spherical fit by scikit-learn, with its code loaded."""
     from sklearn.mixture import GaussianMixture
 
+    peer = GaussianMixture(components, covariance_type="spherical", random_state=seed)
+    peer.fit(samples[: 10 * components])
+    settle()
+    seconds = timed(peer.fit, samples)[1]
+    return peer.means_, seconds
+
+
+def planted_row(count, dimension, components, radius, speedup, options: Options):
     seconds, errors, right, peer_seconds, peer_right = [], [], [], [], []
     for seed in options.seed_range(20):
-        rng = np.random.default_rng(seed)
-        weights, means = planted(dimension, components, radius, rng)
-        samples = gmm.sample(weights, means, count, rng=rng)
-        allowed = 1.5 * error_from_truth(samples, weights, means)
+        samples, means, allowed = draw(count, dimension, components, radius, seed)
         fit, elapsed = timed(gmm.MomentGaussianMixture(components).fit, samples)
         seconds.append(elapsed)
         errors.append(largest_error(means, fit.means_))
         right.append(errors[-1] <= allowed)
         if len(peer_seconds) < options.peer_seeds:
-            peer = GaussianMixture(components, covariance_type="spherical", random_state=seed)
-            peer_seconds.append(timed(peer.fit, samples)[1])
-            peer_right.append(largest_error(means, peer.means_) <= allowed)
+            found, elapsed = default_peer(samples, components, seed)
+            peer_seconds.append(elapsed)
+            peer_right.append(largest_error(means, found) <= allowed)
     ours, theirs = statistics.median(seconds), statistics.median(peer_seconds)
     yield Measurement(
         f"n = {count}, d = {dimension}, k = {components}, r = {radius}",
@@ -61,7 +87,7 @@ def planted_row(count, dimension, components, radius, speedup, options: Options)
         theirs,
         statistics.median(errors),
         (sum(right), len(right)),
-        f"peer right on {sum(peer_right)}/{len(peer_right)}",
+        peer_right=(sum(peer_right), len(peer_right)),
     )
 
 
@@ -93,8 +119,8 @@ def measured_data(options: Options):
             for seed in options.seed_range(options.peer_seeds):
                 peer = GaussianMixture(components, n_init=10, random_state=seed, **common)
                 ours = gmm.MomentGaussianMixture(components, random_state=seed, **common)
-                peer_seconds.append(timed(peer.fit, samples)[1])
-                seconds.append(median_seconds(functools.partial(ours.fit, samples), repeats=1))
+                for times, estimator in ((peer_seconds, peer), (seconds, ours)):
+                    times.append(median_seconds(functools.partial(estimator.fit, samples), repeats=1))
                 margins.append(ours.score(samples) - peer.score(samples))
             ours, theirs = statistics.median(seconds), statistics.median(peer_seconds)
             right = sum(margin >= -1e-3 for margin in margins)

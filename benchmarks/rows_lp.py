@@ -7,10 +7,12 @@ import numpy as np
 import scipy.optimize
 from scipy import sparse
 
-from benchmarks.harness import SHARED_DATA, Measurement, median_seconds, peak_bytes, row, timed
+from benchmarks.harness import SHARED_DATA, Measurement, NotRun, median_seconds, peak_bytes, row, timed, warm
 from tensorsmooth import io, lp
 
 FREE = (None, None)
+warmed = partial(warm, repeats=5, budget=1)
+"""How every solver is timed here, ours and theirs."""
 
 
 def planted_cone(m, d, margin, seed, *, share=0.01):
@@ -37,16 +39,18 @@ def cone_program(rows):
     return {"c": np.zeros(rows.shape[1]), "A_ub": rows, "b_ub": -np.ones(len(rows)), "bounds": FREE}
 
 
-def highs(program, options, *, warm=False):
+def highs(program, options):
     """The result and the seconds of the faster of HiGHS's dual simplex and interior point methods."""
     runs = []
     for method in ("highs-ds", "highs-ipm"):
         limit = min([options.peer_seconds] + [max(1.5 * seconds, 0.1) for _, seconds in runs])
         solve = partial(scipy.optimize.linprog, **program, method=method, options={"time_limit": limit})
-        result, seconds = timed(solve)
+        result, seconds = warmed(solve)
         if result.status in (0, 2, 3):
-            runs.append((result, median_seconds(solve) if warm else seconds))
-    return min(runs, key=lambda run: run[1], default=(None, options.peer_seconds))
+            runs.append((result, seconds))
+    if not runs:
+        raise NotRun(f"HiGHS does not finish in {options.peer_seconds:g} s, so there is nothing to compare")
+    return min(runs, key=lambda run: run[1])
 
 
 def highs_on_working_set(program):
@@ -67,13 +71,14 @@ def beside_highs(case, cases, options, ratio, *, rival_ratio=0):
     """One line for `cases`: our solver, the same problem as a program, and a judge of our answer."""
     ours, peers, rivals, verdicts = [], [], [], []
     for index, (solve, program, is_right) in enumerate(cases):
-        ours.append(median_seconds(solve, repeats=3))
+        result, seconds = warmed(solve)
+        ours.append(seconds)
         reference = None
         if index < options.peer_seeds:
             reference, seconds = highs(program, options)
             peers.append(seconds)
-            rivals.append(timed(highs_on_working_set, program)[1])
-        verdicts.append(is_right(solve(), reference))
+            rivals.append(warmed(partial(highs_on_working_set, program))[1])
+        verdicts.append(is_right(result, reference))
     seconds, peer, rival = map(statistics.median, (ours, peers, rivals))
     return Measurement(
         case,
@@ -83,7 +88,8 @@ def beside_highs(case, cases, options, ratio, *, rival_ratio=0):
         "HiGHS",
         peer,
         right=(sum(verdicts), len(verdicts)),
-        note=f"HiGHS on a working set {rival:.3g} s ({rival / seconds:.3g}x)",
+        rival="HiGHS on a working set",
+        rival_seconds=rival,
     )
 
 
@@ -140,8 +146,8 @@ def wider_programs(options):
 
 
 def agreement_line(case, program, options, target, slowdown=np.inf):
-    result, seconds = lp.linprog(**program), median_seconds(partial(lp.linprog, **program), budget=1)
-    reference, peer = highs(program, options, warm=seconds < 0.1)
+    result, seconds = warmed(partial(lp.linprog, **program))
+    reference, peer = highs(program, options)
     error = abs(result.fun / reference.fun - 1) if result.success and reference.success else None
     met = result.status == reference.status and (error or 0) <= 1e-7 and seconds <= slowdown * peer
     return Measurement(case, seconds, target, met, "HiGHS", peer, error)

@@ -6,69 +6,41 @@ counts, and our fit must be no worse than the best start of any.
 
 import statistics
 import warnings
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
-import pyttb
-from tensorly.decomposition import non_negative_parafac_hals, parafac
+from tensorly.decomposition import parafac
 
 import tensorsmooth as ts
 from benchmarks import measured_data as data
+from benchmarks.cp_peers import Task, TensorLy, pyttb_peers, tensorlab_peers
+from benchmarks.cp_race import race_single_starts
 from benchmarks.cp_reference import relative_residual
-from benchmarks.harness import Measurement, Options, median_seconds, row, timed
+from benchmarks.harness import Measurement, Options, median_seconds, row, warm
+from benchmarks.rows_cp import with_race
+
+ROUNDING = 1 + 1e-6
+"""A residual counts as no worse than another up to this factor."""
 
 
-def _tensorly(tensor, rank, seed):
-    seen = ~np.isnan(tensor)
-    mask = None if seen.all() else seen * 1.0
-    return tuple(
-        parafac(np.nan_to_num(tensor), rank, 1000, init="random", tol=1e-7, mask=mask, random_state=seed)
-    )
-
-
-def _tensorly_hals(tensor, rank, seed):
-    return tuple(non_negative_parafac_hals(tensor, rank, 1000, init="random", tol=1e-7, random_state=seed))
-
-
-def _pyttb(tensor, rank, seed):
-    rng = np.random.default_rng([seed, 1])
-    start = pyttb.ktensor([np.asfortranarray(rng.random((size, rank))) for size in tensor.shape])
-    model, *_ = pyttb.cp_als(tensor, rank, stoptol=1e-7, maxiters=1000, init=start, printitn=0)
-    return model.weights, model.factor_matrices
-
-
-def _ours(tensor, rank, **options):
+def _ours(tensor, rank, *, repeats=5, **options):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        solve = partial(ts.decompose, tensor, rank, **options)
-        return solve(), median_seconds(solve, repeats=5)
+        return warm(partial(ts.decompose, tensor, rank, **options), repeats=repeats)
 
 
 def beside_peers(name, tensor, rank, ratio, options: Options, *, nonnegative=False, also=None) -> Measurement:
     """`also` takes our result and time, and gives a further target, whether it is met, and a note."""
     result, seconds = _ours(tensor, rank, nonnegative=nonnegative)
-    peers = {"TensorLy": partial(_tensorly_hals if nonnegative else _tensorly, tensor)}
-    if not nonnegative and not np.isnan(tensor).any():
-        peers["pyttb"] = partial(_pyttb, pyttb.tensor(np.asfortranarray(tensor)))
-    times, best = {}, np.inf
-    for peer, solve in peers.items():
-        models, spent = zip(
-            *(timed(solve, rank, options.first_seed + start) for start in range(5)), strict=True
-        )
-        times[peer], best = (
-            statistics.median(spent),
-            min(best, *(relative_residual(tensor, m) for m in models)),
-        )
-    peer = min(times, key=times.get)
     target, is_met, remark = also(result, seconds) if also else ("", True, "")
-    return Measurement(
-        f"{name}, rank {rank}",
-        seconds,
-        f"{ratio:g}x{target}",
-        is_met and times[peer] >= ratio * seconds and result.relative_error <= best * (1 + 1e-6),
-        peer,
-        times[peer],
-        note=f"{result.explained:.4%} explained, {result.status}; the peers' best {1 - best**2:.4%}{remark}",
-    )
+    tasks = [Task(tensor, rank, options.first_seed + start) for start in range(5)]
+    peers = [TensorLy(linesearch=False, nonnegative=nonnegative)]
+    if not nonnegative:
+        peers += [*pyttb_peers(tasks[0]), TensorLy("TensorLy with line search"), *tensorlab_peers(options)]
+    race, best = race_single_starts(peers, tasks, options.peer_seconds, iterations=1000, tolerance=1e-7)
+    note = f"{result.explained:.4%} explained, {result.status}; the peers' best {1 - best**2:.4%}{remark}"
+    is_met = is_met and result.relative_error <= best * ROUNDING
+    line = with_race(Measurement(f"{name}, rank {rank}", seconds, "", is_met, note=note), race, ratio)
+    return replace(line, target=line.target + target)
 
 
 @row("M1")
@@ -106,7 +78,7 @@ def few_missing(options: Options):
 @row("M4")
 def scatter_cut_out(options: Options):
     pairs = [
-        [_ours(each, 6, nonnegative=True) for each in data.fluorescence(seed)]
+        [_ours(each, 6, repeats=1, nonnegative=True) for each in data.fluorescence(seed)]
         for seed in options.seed_range(10)
     ]
     complete, cut = (statistics.median(pair[side][1] for pair in pairs) for side in (0, 1))
@@ -149,9 +121,19 @@ def small(options: Options):
     for shape in ((20, 20, 20), (50, 40, 30)):
         for rank in (1, 3, 5):
             tensors = [ts.planted(shape, rank, noise=0.1, rng=seed).tensor for seed in options.seed_range(9)]
-            pairs = [
-                (_ours(tensor, rank)[1], median_seconds(partial(parafac, tensor, rank))) for tensor in tensors
-            ]
-            seconds, peer = map(statistics.median, zip(*pairs, strict=True))
-            case = f"{'x'.join(map(str, shape))}, rank {rank}, noise 0.1"
-            yield Measurement(case, seconds, "2x", peer >= 2 * seconds, "default parafac", peer)
+            results, ours = zip(*(_ours(tensor, rank) for tensor in tensors), strict=True)
+            models, theirs = zip(*(warm(partial(parafac, tensor, rank)) for tensor in tensors), strict=True)
+            right = sum(
+                result.relative_error <= relative_residual(tensor, tuple(model)) * ROUNDING
+                for tensor, result, model in zip(tensors, results, models, strict=True)
+            )
+            seconds, peer = statistics.median(ours), statistics.median(theirs)
+            yield Measurement(
+                f"{'x'.join(map(str, shape))}, rank {rank}, noise 0.1",
+                seconds,
+                "2x",
+                peer >= 2 * seconds and right == len(tensors),
+                "TensorLy's default parafac",
+                peer,
+                right=(right, len(tensors)),
+            )

@@ -1,4 +1,4 @@
-"""Row C18: a seeded sweep of mixed orders, sizes, ranks, noise levels and weights, with the rank given."""
+"""Row C18, a seeded sweep of orders, sizes, ranks, noise levels and weights, and the corpus as a row."""
 
 import math
 import statistics
@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 import tensorsmooth as ts
+from benchmarks import corpus
 from benchmarks.cp_reference import fit_from_truth
-from benchmarks.harness import Measurement, Options, row, timed
+from benchmarks.harness import REPORT, Measurement, Options, row, timed
 
 SIZES = {3: (4, 40), 4: (3, 13), 5: (3, 8), 6: (3, 6)}
 
@@ -70,3 +71,20 @@ def mixed(options: Options):
         right=(right, len(recoverable)),
         note=f"{misleading} marked converged while worse than the fit from the truth",
     )
+
+
+@row("corpus")
+def families(options: Options):
+    for family, scores in corpus.score_families(corpus.FAMILIES, options.seed_range(20)):
+        pairs = [runs for _, runs in scores if runs]
+        for how, runs in zip(("rank given", "no rank"), zip(*pairs, strict=True), strict=False):
+            misleading = sum(run.is_misleading for run in runs)
+            unconverged = sum(run.is_right and not run.is_converged for run in runs)
+            yield Measurement(
+                f"{family}, {how}",
+                statistics.median(run.seconds for run in runs),
+                REPORT,
+                True,
+                right=(sum(run.is_right for run in runs), len(runs)),
+                note=f"{misleading} misleading; {unconverged} right, not converged",
+            )

@@ -1,4 +1,4 @@
-"""Rows G6 to G10: mixtures from moments alone, and where moments earn their place in the estimator."""
+"""Rows G6 to G11: mixtures from moments alone, and where moments earn their place in the estimator."""
 
 import functools
 import statistics
@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.extmath import randomized_svd
 
-from benchmarks.harness import Measurement, Options, median_seconds, peak_bytes, row, timed
-from benchmarks.rows_gmm import error_from_truth, largest_error, planted
+from benchmarks.harness import REPORT, Measurement, Options, median_seconds, peak_bytes, row, timed
+from benchmarks.rows_gmm import default_peer, draw, largest_error, planted
 from tensorsmooth import gmm
 from tensorsmooth.gmm._em import starts
 
@@ -45,9 +45,9 @@ def unformed(options: Options):
             floor = labelled_error(means, samples, labels)
             seconds, ratios = [*seconds, elapsed], [*ratios, largest_error(means, estimate.means) / floor]
             if len(peer_seconds) < options.peer_seeds:
-                peer = GaussianMixture(components, covariance_type="spherical", random_state=seed)
-                peer_seconds.append(timed(peer.fit, samples)[1])
-                peer_ratios.append(largest_error(means, peer.means_) / floor)
+                found, elapsed = default_peer(samples, components, seed)
+                peer_seconds.append(elapsed)
+                peer_ratios.append(largest_error(means, found) / floor)
         memory = samples.nbytes + peak_bytes(
             functools.partial(quietly, gmm.from_moments, samples, components)
         )
@@ -66,6 +66,7 @@ def unformed(options: Options):
             right=(int(right.sum()), len(right)),
             note=f"error {np.median(ratios):.2f} times the labelled means'; "
             f"the peer's {np.median(peer_ratios):.1f}; {memory / 1e9:.2f} GB with the samples",
+            peer_right=(sum(ratio <= 1.5 for ratio in peer_ratios), len(peer_ratios)),
         )
 
 
@@ -103,10 +104,7 @@ def without_moments(options: Options):
     for count, dimension, components, radius in cases:
         runs = []
         for seed in options.seed_range(10):
-            rng = np.random.default_rng(seed)
-            weights, means = planted(dimension, components, radius, rng)
-            samples = gmm.sample(weights, means, count, rng=rng)
-            allowed = 1.5 * error_from_truth(samples, weights, means)
+            samples, means, allowed = draw(count, dimension, components, radius, seed)
             fits = [quietly(gmm.MomentGaussianMixture(components).fit, samples)]
             with mock.patch("tensorsmooth.gmm._em.fit.moment_start", return_value=None):
                 fits.append(quietly(gmm.MomentGaussianMixture(components).fit, samples))
@@ -115,12 +113,12 @@ def without_moments(options: Options):
         yield Measurement(
             f"n = {count}, d = {dimension}, k = {components}, r = {radius}",
             ours,
-            "report",
+            REPORT,
             True,
             "without moments",
             theirs,
             right=(right[0], len(runs)),
-            note=f"right on {right[1]}/{len(runs)} without",
+            peer_right=(right[1], len(runs)),
         )
 
 
@@ -166,9 +164,9 @@ def low_variance(options: Options):
             "right on 9 of 10",
             right[0] >= 0.9 * len(runs),
             "scikit-learn, tied, n_init=10",
-            theirs,
+            theirs if right[1] else None,
             right=(right[0], len(runs)),
-            note=f"the peer is right on {right[1]}/{len(runs)}",
+            peer_right=(right[1], len(runs)),
         )
 
 

@@ -1,4 +1,4 @@
-"""Rows X1, X2 and X5: start-up, a tensor larger than the memory allowed, and growth with size."""
+"""Rows X1, X2, X4 and X5: start-up, a tensor larger than the memory allowed, a GPU, and growth with size."""
 
 import subprocess
 import sys
@@ -8,26 +8,39 @@ from pathlib import Path
 import numpy as np
 
 import tensorsmooth as ts
-from benchmarks.harness import Measurement, Options, median_seconds, peak_bytes, row, timed
+from benchmarks.harness import (
+    REPORT,
+    ROOT,
+    Measurement,
+    NotRun,
+    Options,
+    median_seconds,
+    peak_bytes,
+    row,
+    timed,
+)
 from benchmarks.rows_cp import Case, smoothed
 
 
 @row("X1")
 def start_up(options: Options):
     def seconds(*arguments: str) -> float:
-        return median_seconds(
-            lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        )
+        command = [sys.executable, *arguments]
+        return median_seconds(lambda: subprocess.run(command, check=True, capture_output=True, cwd=ROOT))
 
-    peer = seconds("-c", "import numpy, scipy.linalg")
-    cases = {
+    peer, target = seconds("-c", "import numpy, scipy.linalg"), "at most 1.5 times"
+    # These two load no numerical code, so a ratio would compare unlike things.
+    for case, arguments in {
         "import tensorsmooth": ("-c", "import tensorsmooth"),
-        "from tensorsmooth import decompose": ("-c", "from tensorsmooth import decompose"),
         "tensorsmooth --help": ("-m", "tensorsmooth", "--help"),
-    }
-    for case, arguments in cases.items():
+    }.items():
         ours = seconds(*arguments)
-        yield Measurement(case, ours, "at most 1.5 times", ours <= 1.5 * peer, "NumPy and SciPy", peer)
+        yield Measurement(case, ours, target, ours <= 1.5 * peer, note="loads no numerical code")
+    name, loaded = "import numpy, scipy.linalg", "from tensorsmooth import decompose"
+    ours = seconds("-c", loaded)
+    yield Measurement(loaded, ours, target, ours <= 1.5 * peer, name, peer)
+    ours = seconds("-c", f"{loaded}, planted; decompose(planted((8, 8, 8), 3, noise=0.01, rng=0).tensor, 3)")
+    yield Measurement("the same, and a first decomposition, 8^3, rank 3", ours, REPORT, True, name, peer)
 
 
 def write_in_slices(path: Path, model: ts.Model, noise: float = 0.0) -> None:
@@ -92,6 +105,11 @@ def out_of_core(options: Options):
         write_in_slices(path, truth := ts.Model(np.ones(20), factors), noise=1e-5)
         # Least squares leaves each unit vector off by about the noise's deviation times √d.
         yield from measure_streamed("680^3, rank 20, noisy", truth, path, 1.5e-5 * np.sqrt(680), None)
+
+
+@row("X4")
+def on_a_gpu(options: Options):
+    raise NotRun("it needs a GPU")
 
 
 def _operations(case: Case) -> float:
