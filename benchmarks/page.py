@@ -73,11 +73,11 @@ def draw(jobs: list[Job]) -> bytes:
         if ratio:
             hatch = {} if job.line.met else {"hatch": "///", "edgecolor": "white"}
             axes.barh(place, ratio - 1, left=1, height=0.65, color=COLOURS[job.standing], **hatch)
-            label = f"{format_ratio(ratio)} {job.line.peer}"
+            label = f"{format_ratio(ratio)} against {job.line.peer}"
         label += " (target missed)" * (not job.line.met)
         axes.annotate(label, (max(ratio or 1, 1), place), (5, 0), textcoords="offset points", va="center")
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(min(ratios) / 1.5, max(30 * max(ratios), 1000)), ylim=(len(jobs), -1))
+    axes.set(xscale="log", xlim=(min(ratios) / 1.5, max(100 * max(ratios), 1000)), ylim=(len(jobs), -1))
     axes.set_xlabel("the peer's time divided by ours; to the right of 1, tensorsmooth is faster")
     axes.set_yticks(range(len(jobs)), [job.name for job in jobs])
     axes.xaxis.set_major_formatter("{x:g}")

@@ -69,7 +69,7 @@ def compare(ours, peer, peer_name, case, ratio, seed):
 @row("S1")
 def least_singular_value(options):
     for case, ratio in [(((30, 30), 891, 0.5), 5), *((case, 2) for case in NEIGHBOURS)]:
-        yield compare(ts.sigma_min, svdvals_sigma_min, "svdvals", case, ratio, options.first_seed)
+        yield compare(ts.sigma_min, svdvals_sigma_min, "SciPy's svdvals", case, ratio, options.first_seed)
 
 
 @row("S2")
