@@ -23,6 +23,7 @@ _FLAGS = {
     **TABLE_FLAGS,
     "init": "--init",
     "max_seconds": "--max-seconds",
+    "the argument sigma": "--new-sigma",
     "rank=3": "--rank 3",
     "rank='cv'": "--rank cv",
     "scan_ranks": "--scan",
@@ -144,7 +145,16 @@ def _require_targets(arguments: argparse.Namespace) -> None:
     for name, path in figures.items():
         require_figure_target(path, flag=f"--{name.replace('_', '-')}")
     targets = list(filter(None, (arguments.out, arguments.scores, *figures.values())))
-    sources = filter(None, (arguments.file, arguments.new, arguments.sigma, *dict(arguments.fixed).values()))
+    sources = filter(
+        None,
+        (
+            arguments.file,
+            arguments.new,
+            arguments.sigma,
+            arguments.new_sigma,
+            *dict(arguments.fixed).values(),
+        ),
+    )
     for source, target in itertools.product(sources, targets):
         require_writable(target, source=source)
     if len({os.path.realpath(target) for target in targets}) < len(targets):

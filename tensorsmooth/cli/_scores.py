@@ -14,18 +14,21 @@ def add_score_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the samples").add_argument
     add("--sample-mode", type=mode, default=0, metavar="MODE", help="the mode that holds them (default: 0)")
     add("--new", metavar="FILE", help="a tensor of further samples, to be scored by the fitted model")
+    add("--new-sigma", metavar="FILE", help="their noise, if that of --sigma differs between the samples")
     add("--scores", metavar="OUT", help="write each sample's scores, residual and leverage to a .csv file")
     add("--plot-influence", metavar="FIGURE", help="draw each sample's residual against its leverage")
 
 
 def score(result: "Decomposition", new: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     """Write and print what was asked for, and return what ``--json`` adds."""
-    from tensorsmooth.io import write_csv
+    from tensorsmooth.io import load_tensor, write_csv
 
     if new is None and not (arguments.scores or arguments.plot_influence):
         return {}
     groups = {"fitted": result.influence(arguments.sample_mode)}
-    groups |= {} if new is None else {"new": result.influence(arguments.sample_mode, new)}
+    if new is not None:
+        sigma = None if arguments.new_sigma is None else load_tensor(arguments.new_sigma)
+        groups["new"] = result.influence(arguments.sample_mode, new, sigma=sigma)
     tables = {group: each.to_frame() for group, each in groups.items()}
     header = ["group", "label", *tables["fitted"]]
     rows = [(group, *row) for group, table in tables.items() for row in table.itertuples()]

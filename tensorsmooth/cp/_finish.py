@@ -53,7 +53,7 @@ def as_result(
     result = Decomposition(
         weights=weights,
         factors=[narrow(factor) for factor in fit.model.factors],
-        relative_error=data.relative_error(fit.model, fit.loss),
+        relative_error=data.relative_error(fit.model, fit.loss) if fit.rank else float(data.energy > 0),
         status=status(evidence),
         route=", then ".join(fit.route),
         noise_level=evidence.noise_level / data.scale,
@@ -79,7 +79,7 @@ def as_result(
 
 
 def _dispersion(problem: Problem, fit: Fit) -> float | None:
-    if problem.stated_noise is None:
+    if problem.stated_noise is None or not fit.rank:
         return None
     squares, expected = problem.data.slice_squares(fit.model)[0]
     freedom = max(1, problem.spare_observations(fit.rank)) / max(1, problem.observations)

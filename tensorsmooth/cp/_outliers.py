@@ -16,7 +16,7 @@ from tensorsmooth._base.arrays import Array, cast, like, real, to_host
 from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._terms import select, spikes
+from tensorsmooth.cp._terms import select
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
@@ -26,19 +26,24 @@ _SAMPLE = 256
 """Entries of each slice whose median measures its noise, to about 7%."""
 _BORDER = 1.25
 """Entries within this factor of the cutoff may lie on either side of it."""
-_HUBER_ROUNDS = 10
+_HUBER_ROUNDS, _SETTLED = 12, 0.5
 _NORMAL = statistics.NormalDist()
 
 
 class Distances(NamedTuple):
     """How far each entry is from a model, in units of its stated noise, and how far noise would put it."""
 
+    residual: np.ndarray
     sizes: np.ndarray
     cutoffs: np.ndarray
 
     @property
     def are_outliers(self) -> np.ndarray:
         return self.sizes > self.cutoffs
+
+    @property
+    def huber_weights(self) -> np.ndarray:
+        return self.cutoffs / np.maximum(self.sizes, self.cutoffs)
 
     def bear_out(self, set_aside: Array | None) -> bool:
         """Whether these are the outliers, apart from borderline ones."""
@@ -49,16 +54,31 @@ class Distances(NamedTuple):
 
 
 def distances(problem: Problem, model: Model) -> Distances:
-    """A term that rests on one entry does not count as part of the model: it has fitted an outlier."""
-    data = problem.data
-    model = select(model, np.flatnonzero(~spikes(model))) if model.rank > 1 else model
-    sizes = to_host(abs(model.to_tensor() - data.tensor.load()))
-    seen = None if data.observed is None else to_host(data.observed)
-    if seen is not None:
-        sizes *= np.sqrt(seen)
+    """Terms that only fit a few outliers do not count as part of the model."""
+    data, roots = problem.data, _roots(problem)
+    residual = to_host(data.tensor.load() - model.to_tensor())
+    sizes = np.abs(residual) if roots is None else np.abs(residual) * roots
     freedom = max(1, problem.spare_observations(model.rank)) / problem.observations
     rounding = max(data.resolution, 2 * data.precision) * norm(model.weights)
-    return Distances(sizes, _cutoffs(sizes, seen, problem.observations, 1 / math.sqrt(freedom), rounding))
+    cutoffs = _cutoffs(sizes, roots, problem.observations, 1 / math.sqrt(freedom), rounding)
+    # Under this loss an entry is worth at most its cutoff, so a term needs this many to exceed the noise.
+    needed = (problem.noise_reach / _deviations(problem.observations)) ** 2
+    spreads = 1 / math.prod(np.sum(np.abs(to_host(factor)) ** 4, axis=0) for factor in model.factors)
+    for term in np.flatnonzero(spreads < needed) if model.rank > 1 else ():
+        own = to_host(select(model, [term]).to_tensor())
+        if np.sum(np.minimum(np.abs(own) * (1 if roots is None else roots) / cutoffs, 1) ** 2) < needed:
+            residual = residual + own
+            sizes = np.abs(residual) if roots is None else np.abs(residual) * roots
+    return Distances(residual, sizes, cutoffs)
+
+
+def _roots(problem: Problem) -> np.ndarray | None:
+    return None if problem.data.observed is None else np.sqrt(to_host(problem.data.observed))
+
+
+def _deviations(count: int) -> float:
+    """How far out the cutoff lies, among so many entries."""
+    return _NORMAL.inv_cdf(1 - _FALSE_ALARM / (2 * count))
 
 
 def _cutoffs(
@@ -80,22 +100,25 @@ def _cutoffs(
         )
         middle = np.minimum((wanted + hidden) // 2, wanted - 1)  # hidden entries hold zeros, and sort first
         medians.append(np.expand_dims(np.sort(values, axis=1)[np.arange(length), middle], others))
-    reach = _NORMAL.inv_cdf(1 - _FALSE_ALARM / (2 * count)) / _NORMAL.inv_cdf(0.75) * widening
+    reach = _deviations(count) / _NORMAL.inv_cdf(0.75) * widening
     cutoffs = np.full((), least)
     for each in medians:
         cutoffs = np.maximum(cutoffs, reach * each)
     return cutoffs
 
 
-def clipped(problem: Problem) -> Problem:
-    """For a start: the data with its largest entries shrunk to the cutoff for a model of zeros."""
-    data = problem.data
+def clipped(problem: Problem, far: Distances | None = None) -> Problem:
+    """The data with its outliers pulled in to the cutoff. By default, those of a model of zeros."""
+    data, roots = problem.data, _roots(problem)
     tensor = data.tensor.load()
-    sizes = to_host(abs(tensor)) * (1 if data.observed is None else np.sqrt(to_host(data.observed)))
-    cutoffs = _cutoffs(
-        sizes, sizes, int(np.count_nonzero(sizes)), 1.0, float(sizes.min(where=sizes > 0, initial=np.inf))
-    )
-    return problem.with_entries(tensor * like(cutoffs / np.maximum(sizes, cutoffs), tensor), data.observed)
+    if far is None:
+        sizes = to_host(abs(tensor)) * (1 if roots is None else roots)
+        least = float(sizes.min(where=sizes > 0, initial=np.inf))
+        far = Distances(
+            to_host(tensor), sizes, _cutoffs(sizes, sizes, int(np.count_nonzero(sizes)), 1.0, least)
+        )
+    kept = like(far.residual * far.huber_weights, tensor)
+    return problem.with_entries(tensor - like(far.residual, tensor) + kept, data.observed)
 
 
 def huber_fit(
@@ -107,11 +130,11 @@ def huber_fit(
     """
     data, before = problem.data, distances(problem, model)
     for _ in range(_HUBER_ROUNDS):
-        weights = like(before.cutoffs / np.maximum(before.sizes, before.cutoffs), real(data.prototype))
+        weights = like(before.huber_weights, real(data.prototype))
         weights = weights if data.observed is None else weights * cast(data.observed, weights)
         model = improved(problem.with_entries(data.tensor.load(), weights), model)
         before, earlier = distances(problem, model), before
-        if np.all(np.abs(before.sizes - earlier.sizes) <= earlier.cutoffs):
+        if np.all(np.abs(before.sizes - earlier.sizes) <= _SETTLED * earlier.cutoffs):
             break
     return model, before
 

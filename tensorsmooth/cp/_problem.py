@@ -93,6 +93,18 @@ class Problem:
         spanned = math.prod(sizes[:-1]) - sum(sizes[:-1]) + len(sizes) - 1
         return max(1, min(counted, max(sizes[-2], spanned)))
 
+    @property
+    def noise_reach(self) -> float:
+        """The largest weight of a rank-one term that noise of deviation 1 gives, but for rare draws.
+
+        Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of
+        p tied modes adds √(p d). Rates are non-negative, which halves each mode's dimensions (Amelunxen and
+        others, arXiv 1303.6672), and counts have heavier tails.
+        """
+        if self.loss == "poisson":
+            return 2 + sum(math.sqrt(size / 2) for size in self.shape)
+        return 1 + sum(math.sqrt(len(group) * self.shape[group[0]]) for group in self.ties)
+
     def spare_observations(self, rank: int) -> int:
         """The residual's degrees of freedom."""
         return self.observations - parameter_count(self.shape, self.ties, rank, self.known)

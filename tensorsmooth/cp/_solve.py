@@ -24,9 +24,11 @@ from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.evidence import Evidence, status, weigh
 from tensorsmooth.cp._search.loop import Outcome, first_fit, improve
 from tensorsmooth.cp._search.moves import resized
+from tensorsmooth.cp._search.noise import further_terms
 from tensorsmooth.cp._starts.given import GIVEN, given_start
 from tensorsmooth.cp._starts.jennrich import Pencil, jennrich_start
 from tensorsmooth.cp._starts.restarts import fresh_start
+from tensorsmooth.cp._terms import joined
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
 
@@ -70,6 +72,11 @@ def _without_outliers(
     else:
         model = _search(clipped(problem), None, init, rng, budget).fit.model
     model, far = huber_fit(problem, model, swept)
+    if far.are_outliers.any():  # outliers that lie in a pattern are a component that the start has missed
+        near = clipped(problem, far)
+        missed = further_terms(near, refine(near, model, budget, max_steps=0), 3, rng, budget).strong
+        if missed.rank:
+            model, far = huber_fit(problem, joined(model, missed), swept)
     for _ in budget.steps(_OUTLIER_ROUNDS, "setting outliers aside"):
         solution = _search(without(problem, far.are_outliers), rank, model, rng, budget)
         model, far = solution.fit.model, distances(problem, solution.fit.model)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorsmooth._base.arrays import Array, full_precision, is_complex, like, to_host
 from tensorsmooth._base.checks import as_floating
+from tensorsmooth._base.names import named
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth._base.results import plural
 from tensorsmooth.cp._data import Counts, Dense, Weighted
@@ -100,7 +101,7 @@ def _sigma(result: "Decomposition", mode: int, sigma: Any) -> Any:
     if own.size == own.shape[mode]:
         return np.nanmedian(own)
     raise ValueError(
-        "the fit had a sigma of its own for each slice; give the new slices' deviations as sigma"
+        f"each fitted slice had noise of its own; give that of the new ones as {named('the argument sigma')}"
     )
 
 

@@ -62,7 +62,18 @@ def test_options_reach_the_solver(capsys, monkeypatch, truth):
     )
     decompose(capsys, "--symmetric", "t.npz", "--rank=2", "--nonnegative", "--max-seconds=1.5", "--seed=7")
     assert calls == [
-        (2, {"init": None, "symmetric": True, "nonnegative": True, "max_seconds": 1.5, "rng": 7})
+        (
+            2,
+            {
+                "init": None,
+                "symmetric": True,
+                "nonnegative": True,
+                "sigma": None,
+                "loss": "squared",
+                "max_seconds": 1.5,
+                "rng": 7,
+            },
+        )
     ]
 
 

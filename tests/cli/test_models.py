@@ -17,7 +17,7 @@ COUNTS, SIGMA = RNG.poisson(TRUTH.to_tensor()) * 1.0, RNG.uniform(1, 3, (12, 1, 
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, array in {"t": COUNTS, "new": COUNTS[:3], "sigma": SIGMA}.items():
+    for name, array in {"t": COUNTS, "new": COUNTS[:3], "sigma": SIGMA, "few": SIGMA[:3]}.items():
         np.save(name, array)
     pd.DataFrame({"pure": TRUTH.factors[1][:, 0]}).to_csv("known.csv", index=False)
     pd.DataFrame({"pure": TRUTH.factors[1][:, 0]}, 250 + 5 * np.arange(9)).to_csv(
@@ -29,7 +29,7 @@ def _files(tmp_path, monkeypatch):
     ("flags", "options"),
     [
         ("--loss poisson", {"loss": "poisson"}),
-        ("--loss Robust --sigma sigma.npy", {"loss": "robust", "sigma": SIGMA}),
+        ("--loss Robust --sigma sigma.npy --new-sigma few.npy", {"loss": "robust", "sigma": SIGMA}),
         (
             "--nonnegative-modes 0,2 --fixed 1=known.csv",
             {"nonnegative": [0, 2], "fixed": {1: TRUTH.factors[1][:, 0]}},

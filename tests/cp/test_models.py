@@ -82,8 +82,13 @@ def test_the_poisson_fit_reaches_scipys_likelihood(mean, form):
     start, held = packed(truth), np.zeros((sum(SHAPE), 2), bool)
     held[7:15, 0] = form == "fixed"
     bounds = [(x, x) if is_held else (1e-12, None) for x, is_held in zip(start, held.ravel(), strict=True)]
-    options = {"ftol": 1e-14, "maxfun": 10**6}
-    reference = minimize(lambda x: deviance(counts, built(x)), start, bounds=bounds, options=options)
+
+    def loss_and_gradient(x):
+        slopes, (a, b, c) = 2 * np.nan_to_num(1 - counts / built(x)), np.split(x.reshape(-1, 2), [7, 15])
+        paths = ("ijk,jr,kr->ir", b, c), ("ijk,ir,kr->jr", a, c), ("ijk,ir,jr->kr", a, b)
+        return deviance(counts, built(x)), np.vstack([np.einsum(p, slopes, *f) for p, *f in paths]).ravel()
+
+    reference = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options={"ftol": 1e-13})
     fixed = {1: truth.factors[1][:, 0]} if form == "fixed" else None
     result = ts.decompose(coo_array(counts) if form == "sparse" else counts, 2, loss="poisson", fixed=fixed)
     assert deviance(counts, result.to_tensor()) == pytest.approx(reference.fun, rel=1e-5)

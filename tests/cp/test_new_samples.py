@@ -72,7 +72,7 @@ def test_bad_slices_name_the_cure():
         (lambda: plain.transform(NOISY[:, :5]), r"give the shape \(n, 9, 10\)"),
         (lambda: plain.transform(NOISY, 3), "from 0 to 2"),
         (lambda: plain.transform(1j * NOISY), "complex"),
-        (lambda: weighted.transform(NOISY[:2]), "as sigma"),
+        (lambda: weighted.transform(NOISY[:2]), "as the argument sigma"),
         (lambda: ts.decompose(COUNTS, 3, loss="poisson").transform(-COUNTS), "needs counts"),
     ]:
         with pytest.raises(ValueError, match=message):

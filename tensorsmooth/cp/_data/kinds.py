@@ -190,6 +190,13 @@ class Uneven(Weighted):
     def correlations(self, factors: Sequence[Array]) -> list[Array]:
         return correlations(self._weighted, factors)
 
+    def further_visibility(self, terms: Model, model: Model) -> np.ndarray:
+        """A term's weight is a sum of trusted residuals. This divides it by its deviation."""
+        trust, share = self._trust
+        variances = cast(trust * trust / (self.observed + 1e-300), self.prototype)
+        (sums,) = Blocked(variances).sums([term_products([f * conj(f) for f in terms.factors])])
+        return np.minimum(share / np.sqrt(np.abs(to_host(sums)) + 1e-300), self.visibility(terms))
+
     def residual_products(self, model: Model, factors: Sequence[Array]) -> tuple[list[Array], float]:
         residual = _less(self.tensor.load(), model)
         weighted = residual * self.observed

@@ -31,7 +31,7 @@ class Cellwise(Data):
     cells: Cells
 
     has_core: ClassVar[bool] = False
-    resolution: ClassVar[float] = 2e-7
+    resolution: ClassVar[float] = 5e-7
     """The loss is a difference of sums, which loses half of the digits of its square root."""
 
     @property

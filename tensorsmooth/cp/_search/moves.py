@@ -15,7 +15,7 @@ from tensorsmooth.cp._plan import capacity, squarest_sides
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search.evidence import MARGIN, Evidence
-from tensorsmooth.cp._search.noise import further_terms, noise_level, noise_reach
+from tensorsmooth.cp._search.noise import further_terms, noise_level
 from tensorsmooth.cp._terms import joined, select, term_gram
 from tensorsmooth.multilinear._model import Model
 
@@ -140,7 +140,7 @@ def _eliminated(problem: Problem, model: Model, *, to: int = 0, below: float = m
 def rough_tolerance(problem: Problem) -> float:
     """That of a fit which goes only as far as a comparison of ranks needs."""
     stored = min(problem.observations, math.prod(problem.data.tensor.shape))  # zeros add little to the loss
-    return min(LOOSE, _ROUGH * noise_reach(problem) ** 2 / stored)
+    return min(LOOSE, _ROUGH * problem.noise_reach**2 / stored)
 
 
 def _roughly(problem: Problem, fit: Fit, model: Model, budget: Budget, **options: Any) -> Fit:

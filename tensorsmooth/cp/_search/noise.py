@@ -47,27 +47,15 @@ def noise_level(problem: Problem, fit: Fit) -> float:
     )
 
 
-def noise_reach(problem: Problem) -> float:
-    """The largest weight of a rank-one term that noise of deviation 1 gives, but for rare draws.
-
-    Σ √d bounds the expected spectral norm of a Gaussian tensor, and its deviation is below 1. A group of p
-    tied modes adds √(p d). Rates are non-negative, which halves each mode's dimensions (Amelunxen and others,
-    arXiv 1303.6672), and counts have heavier tails.
-    """
-    if problem.loss == "poisson":
-        return 2 + sum(math.sqrt(size / 2) for size in problem.shape)
-    return 1 + sum(math.sqrt(len(group) * problem.shape[group[0]]) for group in problem.ties)
-
-
 def noise_weight(problem: Problem, fit: Fit) -> float:
     """The size of a term that the fit's residual could account for, were it all white noise or rounding."""
     has_freedom = problem.spare_observations(fit.rank) > 0  # a model with none could fit any noise
-    return max(noise_level(problem, fit) * noise_reach(problem) * has_freedom, problem.rounding_weight)
+    return max(noise_level(problem, fit) * problem.noise_reach * has_freedom, problem.rounding_weight)
 
 
 def can_hide_terms(problem: Problem, rank: int) -> bool:
     """Whether the residual has so little freedom that a term of half its norm would pass for noise."""
-    return problem.spare_observations(rank) < (2 * noise_reach(problem)) ** 2
+    return problem.spare_observations(rank) < (2 * problem.noise_reach) ** 2
 
 
 def quick_bound(problem: Problem, fit: Fit, enough: float, rng: np.random.Generator, budget: Budget) -> float:
@@ -149,9 +137,7 @@ def _in_array(
         jitter = normal_like(rng, (size, count), basis) * (0.3 / math.sqrt(size))
         starts.append(single(basis @ (eye_like(count, basis)[:size, :] + jitter)))
     sweeper = Sweeper(single(residual), starts, ridge=1e-3)
-    sweeper.run(
-        _SWEEPS, budget, momentum=0.5, tolerance=0.1 * noise_reach(problem) ** 2 / problem.observations
-    )
+    sweeper.run(_SWEEPS, budget, momentum=0.5, tolerance=0.1 * problem.noise_reach**2 / problem.observations)
     weights, factors = weighted(residual, sweeper.factors, problem.ties, ridge=1e-2)
     return Model(weights * scale, factors)
 
