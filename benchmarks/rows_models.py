@@ -151,8 +151,8 @@ def huge(options: Options):
             seconds,
             "4 GB; linear in the entries",
             peak <= 4e9 and max(growth) <= 12,
-            note=f"{peak / 1e9:.2f} GB, {status}; a tenth of the entries and indices take {growth[0]:.1f} times "
-            f"less time and {growth[1]:.1f} times less memory",
+            note=f"{peak / 1e9:.2f} GB, {status}; a tenth of the entries and indices take "
+            f"{growth[0]:.1f} times less time and {growth[1]:.1f} times less memory",
         )
 
 

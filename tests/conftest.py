@@ -1,3 +1,4 @@
+import functools
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,11 +38,14 @@ def open_cluster():
 
 @pytest.fixture(params=["numpy", "strict", "torch", "cuda"])
 def to_library(request):
-    """Converts a NumPy array to each supported array library in turn."""
+    """Converts a NumPy array to each supported array library in turn.
+
+    Strict arrays lie on a simulated device. As on a GPU, they cannot meet host arrays, nor be read as such.
+    """
     if request.param == "numpy":
         return np.asarray
     if request.param == "strict":
-        return array_api_strict.asarray
+        return functools.partial(array_api_strict.asarray, device=array_api_strict.Device("device1"))
     torch = pytest.importorskip("torch")
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no CUDA device")

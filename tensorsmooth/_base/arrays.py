@@ -35,6 +35,8 @@ def to_host(array: Array) -> np.ndarray:
     """The same values as a NumPy array, copied only when they live on another device."""
     if array_api_compat.is_torch_array(array):
         return array.detach().cpu().resolve_conj().numpy()
+    if hasattr(array, "to_device") and not isinstance(array, np.ndarray | np.generic):
+        array = array.to_device(namespace(array).__array_namespace_info__().default_device())
     return np.asarray(array)
 
 

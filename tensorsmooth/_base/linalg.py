@@ -31,12 +31,17 @@ def unit_columns(matrix: Array) -> Array:
     return matrix / xp.where(norms > 0, norms, xp.ones_like(norms))[..., None, :]
 
 
-def inner(left: Array, right: Array) -> float:
-    """The real part of the inner product of two arrays of one shape."""
+def inner_on_device(left: Array, right: Array) -> Array:
+    """The real part of the inner product of two arrays of one shape. Unlike `inner`, it waits for no GPU."""
     if isinstance(left, np.ndarray):
-        return float(np.vdot(left, right).real)
+        return np.vdot(left, right).real
     xp = namespace(left)
-    return float(real(conj(xp.reshape(left, (-1,))) @ xp.reshape(right, (-1,))))
+    return real(conj(xp.reshape(left, (-1,))) @ xp.reshape(right, (-1,)))
+
+
+def inner(left: Array, right: Array) -> float:
+    """The same as a number."""
+    return float(inner_on_device(left, right))
 
 
 def norm(array: Array) -> float:

@@ -120,7 +120,7 @@ def decompose(
         if problem.data.energy == 0:
             result, remarks = zero_decomposition(problem), []
         else:
-            with threads_for(problem):
+            with threads_for(problem, count):
                 solution = solve(problem, rank, start, generator, budget)
                 if symmetric is None:
                     solution = untied_if_better(solution, rank, start, generator, budget)

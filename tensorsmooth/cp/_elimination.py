@@ -29,13 +29,11 @@ def _solves(model: Model, ties: Groups) -> list[tuple[int, np.ndarray, np.ndarra
 
     A tied mode is solved for as if it were free. Moving its whole group makes up for at least as much.
     """
-    inverses, weights = (
-        to_host(Tangent(model.factors, ties).inverse_mode_grams(_RIDGE)),
-        to_host(model.weights),
-    )
+    tangent = Tangent(model.factors, ties)
+    inverses, loadings = to_host(tangent.inverse_mode_grams(_RIDGE)), to_host(tangent.points * model.weights)
     return [
-        (group[-1], to_host(model.factors[group[-1]]) * weights, inverse)
-        for group, inverse in zip(ties, inverses, strict=True)
+        (group[-1], loading[: model.shape[group[-1]]], inverse)
+        for group, loading, inverse in zip(ties, loadings, inverses, strict=True)
     ]
 
 

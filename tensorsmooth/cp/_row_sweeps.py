@@ -49,7 +49,9 @@ class RowSweeper(Sweeper):
             products = self._rows(contraction)
             normals = xp.reshape(self._rows(next(sums)), (self.starts, -1, self.rank, self.rank))
             ridged, constraint = normals + self._ridges * self._eye, self.constraints[mode]
-            if constraint is not FREE:
+            if constraint.count == self.rank:
+                solved = self._rows(factors[mode] * self._weights)
+            elif constraint is not FREE:
                 solved = self._descended(ridged, products, factors[mode] * self._weights, constraint)
             elif sizes[mode] == 1:
                 solved = products @ xp.linalg.inv(ridged[:, 0, ...]).mT

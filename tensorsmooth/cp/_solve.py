@@ -32,8 +32,11 @@ from tensorsmooth.cp._terms import joined
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
 
-_SMALL_ENTRIES = 60_000
-"""Products this small gain nothing from threads, and stall when another program holds a core."""
+_SMALL_ENTRIES, _SMALL_WORK = 60_000, 1e6
+"""Tensors this small, or with so few entries times rank, gain nothing from threads.
+
+Threads also stall when another program holds a core.
+"""
 _OUTLIER_ROUNDS = 8
 _FAR_BETTER = 0.25
 """An untied fit replaces a tied one where it leaves less than this share of its loss."""
@@ -47,8 +50,10 @@ class Solution(NamedTuple):
     remarks: list[str]
 
 
-def threads_for(problem: Problem) -> AbstractContextManager:
-    return one_blas_thread() if math.prod(problem.shape) <= _SMALL_ENTRIES else nullcontext()
+def threads_for(problem: Problem, rank: int | None = None) -> AbstractContextManager:
+    entries = math.prod(problem.shape)
+    is_small = entries <= _SMALL_ENTRIES or entries * (rank or math.inf) <= _SMALL_WORK
+    return one_blas_thread() if is_small else nullcontext()
 
 
 def solve(

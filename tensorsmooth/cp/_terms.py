@@ -1,5 +1,6 @@
 """Bookkeeping on rank-one terms: normal form, ties, least-squares weights, selection."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,10 +42,8 @@ def normalised(factors: Sequence[Array], ties: Groups, weights: Array | None = N
     for group in ties:
         first = factors[group[0]]
         norms = column_norms(first)
-        if not bool(xp.all(norms > 0)):
-            first = first + cast(norms == 0, first)
-            weights, norms = weights * cast(norms > 0, first), column_norms(first)
-        units.append(first / norms)
+        is_zero = cast(norms == 0, first)
+        units.append((first + is_zero) / (norms + is_zero * math.sqrt(first.shape[0])))
         weights = weights * norms
         for mode in group[1:]:
             weights = weights * _overlaps(units[-1], factors[mode])

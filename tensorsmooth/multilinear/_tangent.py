@@ -5,11 +5,12 @@ are unit vectors, so that J does not depend on the weights. Tangent vectors are 
 (groups of tied modes, largest size, rank), padded with zero rows.
 """
 
-import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from tensorsmooth._base.arrays import Array, conj, eye_like, like, namespace
-from tensorsmooth._base.linalg import inner
+from tensorsmooth._base.linalg import inner_on_device
 from tensorsmooth.multilinear._contract import correlations
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._model import balanced_split
@@ -19,6 +20,7 @@ from tensorsmooth.multilinear._symmetry import tie_of_mode
 # Products of all cosines but one come from a division, so no cosine may be smaller than this.
 _SMALLEST_COSINE = 1e-9
 _SMALLEST_PRECISE_COSINE = 1e-17
+_UNCHECKED_STEPS = 4
 
 
 class Tangent:
@@ -128,21 +130,32 @@ def conjugate_gradients(
     tolerance: float,
     max_steps: int,
 ) -> tuple[Array, bool]:
-    """Solve ``apply(x) = target`` to a relative `tolerance`, and say whether that was reached."""
+    """Solve ``apply(x) = target`` to a relative `tolerance`, and say whether that was reached.
+
+    Reading a number makes the host wait for a GPU, so outside NumPy only every few steps are checked.
+    """
+    stride = 1 if isinstance(target, np.ndarray) else _UNCHECKED_STEPS
     solution, residual = namespace(target).zeros_like(target), 1 * target
     direction = precondition(residual)
-    first = size = inner(residual, direction)
-    for _ in range(max_steps):
+    size = inner_on_device(residual, direction)
+    enough = tolerance**2 * size
+    for step in range(1, max_steps + 1):
         image = apply(direction)
-        curvature = inner(direction, image)
-        if not (curvature > 0 and size > 0) or not math.isfinite(size / curvature):
-            return solution, size == 0
-        solution += (size / curvature) * direction
-        residual -= (size / curvature) * image
+        length = _positive_ratio(size, inner_on_device(direction, image))
+        solution += length * direction
+        residual -= length * image
         search = precondition(residual)
-        previous, size = size, inner(residual, search)
-        if size <= tolerance**2 * first:
-            return solution, True
-        search += (size / previous) * direction
+        previous, size = size, inner_on_device(residual, search)
+        if step % stride == 0 and not bool((size > enough) & (length > 0)):
+            break
+        search += _positive_ratio(size, previous) * direction
         direction = search
-    return solution, False
+    return solution, bool((size <= enough) & (enough >= 0))
+
+
+def _positive_ratio(above: Array, below: Array) -> Array:
+    """Their ratio, or 0 where rounding has made either of them negative, or the ratio huge."""
+    is_sound = (above > 0) & (below > 1e-30 * above)
+    if isinstance(above, np.generic):
+        return above / below if is_sound else 0 * above
+    return namespace(above).where(is_sound, above / below, 0 * above)

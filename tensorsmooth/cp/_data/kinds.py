@@ -11,7 +11,7 @@ from tensorsmooth._base.arrays import Array, cast, conj, namespace, single, to_h
 from tensorsmooth._base.linalg import inner
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import normal_like, solver_generator
-from tensorsmooth.cp._data.base import Data, Slope
+from tensorsmooth.cp._data.base import Data, Linearised, Slope
 from tensorsmooth.cp._data.compress import Frame, Thinned, compress, core_shape
 from tensorsmooth.multilinear import _blocks
 from tensorsmooth.multilinear._blocks import Blocked, Sum
@@ -98,6 +98,18 @@ class Weighted(_InMemory):
         if is_worth_forming(self.shape, self._pattern, ties, factors[0].shape[1], is_hard=is_hard):
             return FormedTangent(factors, ties, self.observed, self._weights)
         return Tangent(factors, ties, self.observed)
+
+    def linearised(self, model: Model, ties: Groups, expected_loss: float, *, is_hard: bool) -> Linearised:
+        """Where every slice is nearly whole, steps are nearly as good with the complete tensor's operator."""
+        if is_hard or not self._is_nearly_whole:
+            return super().linearised(model, ties, expected_loss, is_hard=is_hard)
+        tangent = Tangent(model.factors, ties)
+        return Linearised(tangent, tangent.powers, self.slope(model, tangent, expected_loss))
+
+    @functools.cached_property
+    def _is_nearly_whole(self) -> bool:
+        least = (float(namespace(shares).min(shares)) for shares in self._slice_shares)
+        return self.evenness > 1 - FEW_MISSING and min(least) > 1 - 5 * FEW_MISSING
 
     def core(
         self, sizes: Sequence[int], ties: Groups, rng: np.random.Generator, guess: Model | None

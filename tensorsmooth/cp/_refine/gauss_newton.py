@@ -14,6 +14,7 @@ from tensorsmooth.cp._refine.fit import Fit, Stop
 from tensorsmooth.cp._refine.step import StepSolver
 from tensorsmooth.cp._refine.stopping import (
     DIVERGED,
+    LOOSE,
     TIGHT,
     Progress,
     cancellation,
@@ -73,8 +74,10 @@ def refine(
     # An overcomplete start is often exact already, and only the residual itself can show that.
     expected = min(goal, 0.0 if model.rank > max(problem.shape) else math.inf)
     if max_steps and not problem.data.has_core:  # here sweeps with momentum do more than steps, for less
-        model, has_settled = settled(problem, model, tolerance, budget)
-        if len(problem.ties) == len(problem.shape) and max(problem.shape) * model.rank > _LARGEST_FACTOR:
+        are_steps_quick = problem.data.in_memory() is not None
+        model, has_settled = settled(problem, model, max(tolerance, LOOSE * are_steps_quick), budget)
+        is_huge = max(problem.shape) * model.rank > _LARGEST_FACTOR and not are_steps_quick
+        if is_huge and len(problem.ties) == len(problem.shape):
             return _finished(problem, _evaluate(problem, model, expected), None, is_stationary=has_settled)
     point = _evaluate(problem, model, expected)
     is_cheap = math.prod(problem.shape) * model.rank < _CHEAP_PASS

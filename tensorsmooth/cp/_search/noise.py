@@ -25,6 +25,8 @@ from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
 
 _SWEEPS = 10
+_SHORT = 40
+"""Up to this length, a mode's spectrum costs far less than a search."""
 _BENT = 0.3
 """Terms below this share of the strongest are often just how the fit bent to make up for that one."""
 
@@ -69,7 +71,10 @@ def quick_bound(problem: Problem, fit: Fit, enough: float, rng: np.random.Genera
         residual = data.residual(fit.model, problem.ties, rng).tensor
         return _spectral_norm(residual, rows) * math.sqrt(data.coverage)
     if (thinned := data.thinned) is None:
-        return math.inf
+        mode = int(np.argmin(problem.shape))
+        if problem.shape[mode] > _SHORT or not (data.has_core and data.evenness == 1 and data.in_memory()):
+            return math.inf
+        return _spectral_norm(data.residual(fit.model, problem.ties, rng).tensor, [mode])
     residual = thinned.tensor - thinned.of(fit.model).to_tensor()
     mode = max(other_modes([thinned.mode], residual.ndim), key=lambda mode: (residual.shape[mode], mode))
     if (bound := _spectral_norm(residual, [mode])) < enough:

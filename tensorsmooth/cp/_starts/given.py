@@ -25,6 +25,6 @@ def given_start(problem: Problem, model: Model) -> Start:
     if data.needs_sweeps:  # the first of which finds the multiple
         return Start(name, Model(weights, factors))
     overlap = inner(factors[0] * weights, data.correlations(factors)[0])
-    loss = data.slope(Model(weights, factors), data.tangent(factors, problem.ties), 0.0).loss
+    loss = data.residual_products(Model(weights, factors), factors)[1]
     square = loss - data.energy + 2 * overlap  # the model's own, on the entries that count
     return Start(name, Model(weights * (overlap / square if square > 0 else 1.0), factors))

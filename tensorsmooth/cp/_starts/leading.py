@@ -5,7 +5,7 @@ import math
 from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._data.compress import leading_directions
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._refine import TIGHT
+from tensorsmooth.cp._refine import LOOSE, TIGHT
 from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.cp._terms import normalised
@@ -28,7 +28,7 @@ def leading_start(problem: Problem, rank: int, budget: Budget) -> Start | None:
     for _ in budget.steps(_SWEEPS, "searching"):
         before, loss = loss, problem.data.energy - float(sweeper.sweep()[0])
         if before - loss < 10 * TIGHT * loss:
-            return Start(
-                "sweeps from the leading directions", normalised(sweeper.scaled_factors, problem.ties)
-            )
-    return None
+            break
+    if before - loss > LOOSE * loss:
+        return None
+    return Start("sweeps from the leading directions", normalised(sweeper.scaled_factors, problem.ties))

@@ -22,9 +22,9 @@ from tensorsmooth.multilinear._symmetry import untied
 
 _SPARE = 0.3
 """Spare terms, as a share of the rank."""
-_SWEEPS, _SETTLED = 40, 2e-4
+_SWEEPS, _SETTLED, _PATIENCE = 40, 2e-4, 2
 _PLATEAU = 10
-"""Random terms in long modes are nearly alike, and may gain little for this many sweeps before they part."""
+"""In a sparse tensor's long modes random terms are nearly alike, and take this many sweeps to part."""
 _SINGLE_ORDER = 5
 """Up to this order, products of small loadings stay within the range of single precision."""
 
@@ -37,10 +37,10 @@ def overshot(problem: Problem, rank: int, rng: np.random.Generator, budget: Budg
         first = replace(problem, data=counts, ties=untied(order), constraints=(NONNEGATIVE,) * order)
     factors = random_factors(problem.shape, rank + math.ceil(_SPARE * rank), rng, data.prototype)
     factors = [each.start(f) for each, f in zip(first.constraints, factors, strict=True)]
-    model = _swept(first, factors, budget, patience=_PLATEAU)
+    model = _swept(first, factors, budget, patience=_PATIENCE if data.in_memory() else _PLATEAU)
     model = eliminated(model, first.ties, to=rank, visibility=first.data.visibility(model))
     weights, (head, *rest) = feasible(model, first.constraints, first.ties)
-    return Start("a random start", _swept(problem, [head * weights, *rest], budget, patience=3))
+    return Start("a random start", _swept(problem, [head * weights, *rest], budget, patience=_PATIENCE))
 
 
 def _swept(problem: Problem, factors: list[Array], budget: Budget, *, patience: int) -> Model:

@@ -13,6 +13,7 @@ from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine
 from tensorsmooth.cp._row_sweeps import RowSweeper
 from tensorsmooth.cp._starts.flattening import flattening_start, thin_start
+from tensorsmooth.cp._starts.known import known_start
 from tensorsmooth.cp._starts.leading import leading_start
 from tensorsmooth.cp._starts.overshoot import overshot
 from tensorsmooth.cp._starts.start import Start
@@ -37,7 +38,8 @@ def first_start(problem: Problem, rank: int, rng: np.random.Generator, budget: B
     if not problem.data.has_core:
         return overshot(problem, rank, rng, budget)
     return (
-        leading_start(problem, rank, budget)
+        known_start(problem, rank, budget)
+        or leading_start(problem, rank, budget)
         or thin_start(problem, rank, rng, budget)
         or flattening_start(problem, rank, rng, budget)
     )
