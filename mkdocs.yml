@@ -11,6 +11,7 @@ exclude_docs: |
 nav:
   - Home: index.md
   - Decomposing a tensor: decompose.md
+  - Models and new samples: models.md
   - Trust: trust.md
   - Coming from TensorLy: from-tensorly.md
   - Files: files.md
