@@ -1,74 +1,57 @@
 """Draw the manual's figures: ``python docs/images/make.py [NAME ...]``. The headline takes half a minute."""
 
-import statistics
 import sys
-import time
 import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 from PIL import Image
+from tensorly.datasets import load_IL2data
 from tensorly.decomposition import parafac
 
 import tensorsmooth as ts
 from tensorsmooth import gmm, lp, plot
 
-PATIENCE = 20  # seconds
+ITERATIONS = 2000
+PEAKS = np.exp(-((np.linspace(-4, 4, 60)[:, None] - [-1.5, 0, 1.5]) ** 2))
+DECAYS = np.exp(-np.arange(10)[:, None] / [2, 5, 20])
 
 
-def timed(function):
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
-
-
-def race(tensor, rank):
-    """Each method's model and seconds. Only TensorLy is told the rank."""
-    ours = [timed(lambda: ts.decompose(tensor)) for _ in range(5)]
+def rivals(tensor, rank):
+    """Each method's model. Only TensorLy is told the rank."""
     with warnings.catch_warnings(action="ignore"):  # its default start warns above full rank
-        default = timed(lambda: parafac(tensor, rank, random_state=1))
-    end = time.perf_counter() + PATIENCE
-    options = {"init": "random", "tol": 1e-12, "linesearch": True, "random_state": 1}
-    patient = timed(
-        lambda: parafac(tensor, rank, 10**6, callback=lambda *_: time.perf_counter() > end, **options)
-    )
-    ending = "stopped" if patient[1] > PATIENCE else "to tolerance 1e-12"
+        default = parafac(tensor, rank, random_state=1)
+    patient = parafac(tensor, rank, ITERATIONS, init="random", tol=1e-12, linesearch=True, random_state=1)
     return {
-        "TensorLy parafac\ndefaults": default,
-        f"TensorLy parafac\nline search, {ending}": patient,
-        "tensorsmooth\nrank not given": (ours[0][0], statistics.median(seconds for _, seconds in ours)),
+        "TensorLy parafac, defaults": default,
+        f"TensorLy parafac, line search, up to {ITERATIONS} iterations": patient,
+        "tensorsmooth, rank not given": ts.decompose(tensor),
     }
 
 
 def headline():
     tensor, truth = ts.planted((10,) * 5, 99, base="equal", rho=0.5, rng=0)
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9.6, 3.5), width_ratios=[3, 2], layout="constrained")
-    runs = race(tensor, truth.rank)
-    for colour, (name, (model, seconds)) in zip(["#D55E00", "#E69F00", "#0072B2"], runs.items(), strict=True):
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10.4, 3.9), layout="constrained")
+    models = rivals(tensor, truth.rank)
+    for colour, (name, model) in zip(["#D55E00", "#E69F00", "#0072B2"], models.items(), strict=True):
         errors = np.sort(ts.match(truth, model).errors)
-        left.plot(np.arange(1, 100), errors, "o", color=colour, markersize=3)
-        right.bar_label(right.barh(name, seconds, 0.55, color=colour), [f"{seconds:.2g} s"], padding=4)
-        right.get_yticklabels()[-1].set_color(colour)
-        print(f"{name!r}: {seconds:.3g} s, errors from {errors[0]:.1e} to {errors[-1]:.1e}")
+        left.plot(np.arange(1, 100), errors, "o", color=colour, markersize=3, label=name)
     left.set(xlabel="the 99 components, from best to worst", ylabel="distance from the true component")
-    left.set_yscale("log")
-    left.grid(alpha=0.25)
-    right.set(xlabel="seconds")
-    right.margins(x=0.2)
-    right.invert_yaxis()
-    right.tick_params(axis="y", length=0)
-    for ax in (left, right):
-        ax.spines[["top", "right"]].set_visible(False)
-    figure.suptitle("99 smoothed components in 10 dimensions (order 5, ρ = 0.5)", fontweight="bold")
+    left.set(yscale="log", title="Simulated: 99 components in 10 dimensions")
+    left.legend(loc="center", bbox_to_anchor=(0.5, 0.32), frameon=False, fontsize="small")
+    left.spines[["top", "right"]].set_visible(False)
+    data = load_IL2data()
+    labels = {mode: tuple(ticks) for mode, ticks in zip(data.dims, data.ticks, strict=True)}
+    plot.components(ts.decompose(ts.LabelledTensor(data.tensor, labels)), "cells", ax=right)
+    right.set_title("Measured: responses to IL-2, with standard errors")
     return figure
 
 
 def spectra():
     """The fit of three simulated substances, each with an amount, a spectrum and a decay."""
-    peaks = np.exp(-((np.linspace(-4, 4, 60)[:, None] - [-1.5, 0, 1.5]) ** 2))
-    decays = np.exp(-np.arange(10)[:, None] / [2, 5, 20])
     rng = np.random.default_rng(0)
-    values = ts.Model(np.ones(3), [rng.random((6, 3)), peaks, decays]).to_tensor()
+    values = ts.Model(np.ones(3), [rng.random((6, 3)), PEAKS, DECAYS]).to_tensor()
     labels = {
         "sample": tuple("ABCDEF"),
         "wavelength (nm)": tuple(str(400 + 5 * step) for step in range(60)),
@@ -88,6 +71,17 @@ def components():
     plot.component_errors(result, ax=axes[1, 1])
     plot.singular_values(result, ax=axes[1, 2])
     return figure
+
+
+def influence():
+    rng = np.random.default_rng(0)
+    rng.random((6, 3)), rng.standard_normal((6, 60, 10))  # the draws of the page's first example
+    clean = ts.Model(np.ones(3), [rng.random((35, 3)), PEAKS, DECAYS]).to_tensor()
+    clean[30] = np.roll(clean[30], 8, axis=0)
+    clean[31] *= 8
+    samples = clean + 0.07 * rng.standard_normal(clean.shape)
+    fitted = ts.decompose(samples[:30], 3)
+    return plot.influence(fitted.influence(), fitted.influence(new=samples[30:])).figure
 
 
 def experiments():
@@ -110,7 +104,7 @@ def experiments():
 
 
 if __name__ == "__main__":
-    figures = {draw.__name__: draw for draw in (headline, grid, components, experiments)}
+    figures = {draw.__name__: draw for draw in (headline, grid, components, influence, experiments)}
     for name in sys.argv[1:] or figures:
         path = Path(__file__).with_name(f"{name}.png")
         figures[name]().savefig(path, dpi=150 if name == "headline" else 100)
