@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tensorsmooth as ts
@@ -20,10 +21,10 @@ PAGES = [
 ]
 
 
-def run(script, folder):
+def run(script, folder, *arguments):
     environment = os.environ | {"MPLBACKEND": "agg", "PYTHONUTF8": "1"}
     options = {"capture_output": True, "encoding": "utf-8", "timeout": 300}
-    finished = subprocess.run([sys.executable, script], cwd=folder, env=environment, **options)
+    finished = subprocess.run([sys.executable, script, *arguments], cwd=folder, env=environment, **options)
     assert finished.returncode == 0, finished.stderr
     return finished.stdout
 
@@ -40,6 +41,14 @@ def as_script(page):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_runs_and_prints(script, tmp_path):
     assert run(script, tmp_path).strip()
+
+
+def test_the_example_with_a_file_scores_held_out_samples_under_their_own_numbers(tmp_path):
+    np.save(tmp_path / "data.npy", ts.planted((20, 8, 9), 2, noise=0.05, rng=0).tensor)
+    output = run(ROOT / "examples/real_file_to_scores.py", tmp_path, "data.npy")
+    assert "Rank scan: rank 2," in output
+    assert re.findall(r"(?m)^(\d+) ", output) == ["2", "7", "12", "17"]
+    assert {"components.png", "loadings.csv"} <= {path.name for path in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
