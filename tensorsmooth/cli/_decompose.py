@@ -11,7 +11,7 @@ from tensorsmooth._base.names import spelt_as
 from tensorsmooth.cli._figure import add_plot_option, empty_figure, figure_file, require_figure_target
 from tensorsmooth.cli._model_options import add_model_options, model_arguments, model_flags
 from tensorsmooth.cli._output import print_json
-from tensorsmooth.cli._scores import add_score_options, score
+from tensorsmooth.cli._scores import add_score_options, padded, score
 from tensorsmooth.cli._tables import TABLE_FLAGS, add_table_options, table_arguments
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     with spelt_as(_FLAGS | model_flags(arguments)):
         _require_targets(arguments)
         tensor, new = (_read(path, arguments) for path in (arguments.file, arguments.new))
+        new = padded(new, tensor, arguments)
         result = _fit(tensor, arguments)
         return _report_scan(result, arguments) if arguments.scan else _report_fit(result, new, arguments)
 

@@ -19,6 +19,23 @@ def add_score_options(parser: argparse.ArgumentParser) -> None:
     add("--plot-influence", metavar="FIGURE", help="draw each sample's residual against its leverage")
 
 
+def padded(new: Any, tensor: Any, arguments: argparse.Namespace) -> Any:
+    """A .tns file with no header ends at its last entry, so it may lack empty slices of the fitted tensor."""
+    if not str(arguments.new).lower().endswith((".tns", ".tns.gz")) or len(new.shape) != len(tensor.shape):
+        return new
+    from scipy.sparse import coo_array
+
+    from tensorsmooth.multilinear._labelled import mode_number
+
+    free = mode_number(
+        arguments.sample_mode, len(new.shape), getattr(tensor, "labels", None), "--sample-mode"
+    )
+    listed = coo_array(new)
+    shape = [own if m == free else max(own, tensor.shape[m]) for m, own in enumerate(new.shape)]
+    listed = coo_array((listed.data, listed.coords), shape=tuple(shape))
+    return listed if isinstance(new, coo_array) else listed.toarray()
+
+
 def score(result: "Decomposition", new: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     """Write and print what was asked for, and return what ``--json`` adds."""
     from tensorsmooth.io import load_tensor, write_csv

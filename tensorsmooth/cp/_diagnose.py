@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def diagnose(
     fixed: Mapping[int | str, Any] | None = None,
     mask: Any = None,
     sigma: Any = None,
-    loss: Literal["squared", "poisson", "robust"] = "squared",
+    loss: Literal["squared", "poisson", "robust"] | None = None,
 ) -> Decomposition:
     """Say how far to trust anyone's decomposition of a tensor.
 
@@ -56,6 +56,7 @@ def diagnose(
         where the tensor is symmetric and the factors are equal.
     nonnegative, fixed, mask, sigma, loss
         As for `decompose`: the options that the model was fitted with. Fixed columns must be its first.
+        For a result of `decompose`, `fixed`, `sigma` and `loss` default to its own.
 
     Returns
     -------
@@ -71,6 +72,9 @@ def diagnose(
     ('exact', 'unrefined')
     """
     rng, given = solver_generator(0), as_model(model, "model")
+    if isinstance(model, Decomposition):
+        sigma, loss = model.sigma if sigma is None else sigma, loss or cast(Any, model.loss)
+        fixed = fixed if fixed is not None else {m: model.factors[m][:, :n] for m, n in model.fixed.items()}
     problem = prepare(
         tensor,
         rng,
@@ -80,7 +84,7 @@ def diagnose(
         fixed=fixed,
         mask=mask,
         sigma=sigma,
-        loss=loss,
+        loss=loss or "squared",
     )
     weights, factors = as_start(problem, given, "model")
     _require_constraints(problem, given, factors)

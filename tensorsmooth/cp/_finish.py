@@ -67,7 +67,7 @@ def as_result(
         fixed={mode: count for mode, count in enumerate(problem.known) if count and fit.rank},
         loss=problem.loss,
         sigma=problem.sigma,
-        dispersion=_dispersion(problem, fit),
+        dispersion=problem.dispersion(fit.model),
         outliers=problem.set_aside,
         _local_noise=local,
     )
@@ -76,14 +76,6 @@ def as_result(
             problem = replace(problem, data=replace(data, tensor=Blocked(1 * data.tensor.array, data.scale)))
         result._keep(problem, fit)
     return result
-
-
-def _dispersion(problem: Problem, fit: Fit) -> float | None:
-    if problem.stated_noise is None or not fit.rank:
-        return None
-    squares, expected = problem.data.slice_squares(fit.model)[0]
-    freedom = max(1, problem.spare_observations(fit.rank)) / max(1, problem.observations)
-    return float(squares.sum() / (expected.sum() * freedom or 1)) / problem.stated_noise**2
 
 
 def zero_decomposition(problem: Problem) -> Decomposition:

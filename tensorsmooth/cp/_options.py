@@ -11,7 +11,7 @@ from tensorsmooth._base.linalg import unit_columns
 from tensorsmooth._base.names import named
 from tensorsmooth.cp._constraints import FREE, NONNEGATIVE, Constraint
 from tensorsmooth.multilinear._flatten import Groups
-from tensorsmooth.multilinear._labelled import Labels, aligned, mode_number
+from tensorsmooth.multilinear._labelled import Labels, aligned, mode_number, rows_in_order
 
 LOSSES = ("squared", "poisson", "robust")
 
@@ -58,7 +58,7 @@ def known_columns(
     known = {}
     for key, given in (fixed or {}).items():
         mode, name = mode_number(key, len(shape), labels, "a key of fixed"), named(f"fixed[{key!r}]")
-        matrix = double(to_host(as_floating(given, name)))
+        matrix = double(to_host(as_floating(rows_in_order(given, labels, mode, name), name)))
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
         if mode in known:
             raise ValueError(f"{named('fixed')} names mode {mode} twice; put its columns in one matrix")

@@ -16,7 +16,7 @@ from tensorsmooth._base.arrays import Array, cast, like, real, to_host
 from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._problem import Problem
-from tensorsmooth.cp._terms import select
+from tensorsmooth.cp._terms import resting_places, select
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
@@ -26,7 +26,10 @@ _SAMPLE = 256
 """Entries of each slice whose median measures its noise, to about 7%."""
 _BORDER = 1.25
 """Entries within this factor of the cutoff may lie on either side of it."""
-_HUBER_ROUNDS, _SETTLED = 12, 0.5
+_HUBER = 0.12
+"""Huber's weights fall from this share of the cutoff. With more, a fifth of outliers on one side wins."""
+_HUBER_ROUNDS, _SETTLED, _SHRINKING = 15, 0.5, 0.85
+"""Rounds end once no entry moves by this share of the cutoff, and the cutoff keeps this share of itself."""
 _NORMAL = statistics.NormalDist()
 
 
@@ -41,9 +44,9 @@ class Distances(NamedTuple):
     def are_outliers(self) -> np.ndarray:
         return self.sizes > self.cutoffs
 
-    @property
-    def huber_weights(self) -> np.ndarray:
-        return self.cutoffs / np.maximum(self.sizes, self.cutoffs)
+    def weights(self, share: float = 1.0) -> np.ndarray:
+        """Huber's: 1 up to this share of the cutoff, and falling as 1 / distance beyond."""
+        return share * self.cutoffs / np.maximum(self.sizes, share * self.cutoffs)
 
     def bear_out(self, set_aside: Array | None) -> bool:
         """Whether these are the outliers, apart from borderline ones."""
@@ -54,7 +57,7 @@ class Distances(NamedTuple):
 
 
 def distances(problem: Problem, model: Model) -> Distances:
-    """Terms that only fit a few outliers do not count as part of the model."""
+    """Terms that only fit a few outliers, or one bad fibre, do not count as part of the model."""
     data, roots = problem.data, _roots(problem)
     residual = to_host(data.tensor.load() - model.to_tensor())
     sizes = np.abs(residual) if roots is None else np.abs(residual) * roots
@@ -64,9 +67,13 @@ def distances(problem: Problem, model: Model) -> Distances:
     # Under this loss an entry is worth at most its cutoff, so a term needs this many to exceed the noise.
     needed = (problem.noise_reach / _deviations(problem.observations)) ** 2
     spreads = 1 / math.prod(np.sum(np.abs(to_host(factor)) ** 4, axis=0) for factor in model.factors)
-    for term in np.flatnonzero(spreads < needed) if model.rank > 1 else ():
+    is_fibre = np.array(
+        [len(at) >= max(2, sum(size > 1 for size in model.shape) - 1) for at in resting_places(model)]
+    )
+    for term in np.flatnonzero((spreads < needed) | is_fibre) if model.rank > 1 else ():
         own = to_host(select(model, [term]).to_tensor())
-        if np.sum(np.minimum(np.abs(own) * (1 if roots is None else roots) / cutoffs, 1) ** 2) < needed:
+        heights = np.abs(own) * (1 if roots is None else roots) / cutoffs
+        if is_fibre[term] or np.sum(np.minimum(heights, 1) ** 2) < needed:
             residual = residual + own
             sizes = np.abs(residual) if roots is None else np.abs(residual) * roots
     return Distances(residual, sizes, cutoffs)
@@ -107,8 +114,11 @@ def _cutoffs(
     return cutoffs
 
 
-def clipped(problem: Problem, far: Distances | None = None) -> Problem:
-    """The data with its outliers pulled in to the cutoff. By default, those of a model of zeros."""
+def clipped(problem: Problem, far: Distances | None = None, *, to: float = 1.0) -> Problem:
+    """The data with its residuals clipped `to` a share of the cutoff. At 0 the outliers are filled in.
+
+    By default the residuals are those of a model of zeros.
+    """
     data, roots = problem.data, _roots(problem)
     tensor = data.tensor.load()
     if far is None:
@@ -117,24 +127,25 @@ def clipped(problem: Problem, far: Distances | None = None) -> Problem:
         far = Distances(
             to_host(tensor), sizes, _cutoffs(sizes, sizes, int(np.count_nonzero(sizes)), 1.0, least)
         )
-    kept = like(far.residual * far.huber_weights, tensor)
+    kept = like(far.residual * (far.weights(to) if to else ~far.are_outliers), tensor)
     return problem.with_entries(tensor - like(far.residual, tensor) + kept, data.observed)
 
 
 def huber_fit(
     problem: Problem, model: Model, improved: Callable[[Problem, Model], Model]
 ) -> tuple[Model, Distances]:
-    """The model after rounds in which entries beyond the cutoff have Huber's weight, cutoff / distance.
+    """The model after rounds with Huber's weights.
 
-    Unlike a weight of 0, that lets a term grow into a peak that the start has clipped.
+    Unlike a weight of 0, they let a term grow into a peak that the start has clipped.
     """
     data, before = problem.data, distances(problem, model)
     for _ in range(_HUBER_ROUNDS):
-        weights = like(before.huber_weights, real(data.prototype))
+        weights = like(before.weights(_HUBER), real(data.prototype))
         weights = weights if data.observed is None else weights * cast(data.observed, weights)
         model = improved(problem.with_entries(data.tensor.load(), weights), model)
         before, earlier = distances(problem, model), before
-        if np.all(np.abs(before.sizes - earlier.sizes) <= _SETTLED * earlier.cutoffs):
+        has_shrunk = before.cutoffs.mean() < _SHRINKING * earlier.cutoffs.mean()
+        if not has_shrunk and np.all(np.abs(before.sizes - earlier.sizes) <= _SETTLED * earlier.cutoffs):
             break
     return model, before
 

@@ -31,6 +31,8 @@ from tensorsmooth.multilinear._model import Model, as_model
 from tensorsmooth.multilinear._symmetry import as_ties, untied
 
 _TOLERATED_RANK = 100
+_MISSED_ZEROS = 10
+"""Where so many zero counts are expected, none is seen once in 20,000 tensors."""
 _WEIGHTED_COPIES = 10
 """A fit with weights holds about this many arrays of the tensor's size."""
 
@@ -68,7 +70,8 @@ def prepare(
         )
     # Constrained terms cannot always be symmetric when their sum is: a ⊗ b + b ⊗ a.
     groups = declared or ((tuple(range(order)),) if is_plain and not (bounded or known) else untied(order))
-    mask = None if mask is None else aligned(mask, labels, "mask")[0]
+    mask, named_modes = aligned(mask, labels, "mask")
+    mask = np.broadcast_to(mask, shape) if labels and named_modes else mask
     data, equal = (sparse, set()) if sparse else read_dense(values, array, mask, groups, rng)
     if data.observed is not None and not may_lack_slices:
         _require_every_slice(data.observed)
@@ -81,7 +84,9 @@ def prepare(
         data = Dense(Blocked(np.asarray(array), data.scale), data.energy, data.precision)
     if loss == "poisson":
         counts = _as_counts(data)
-        return replace(problem, data=counts, stated_noise=math.sqrt(counts.unit * data.scale))
+        if not may_lack_slices:
+            _require_possible(counts, known, rank)
+        return replace(problem, data=counts, stated_noise=counts.noise_level)
     problem = replace(problem, data=data, is_symmetric=len(ties) == order)
     return problem if sigma is None else _weighted(problem, as_sigma(sigma, shape, labels, data.observed))
 
@@ -99,6 +104,27 @@ def _as_counts(data: Data) -> Counts:
     return Counts.of(
         cells, Blocked(values if data.scale == 1 else values / data.scale, data.scale), data.precision
     )
+
+
+def _require_possible(counts: Counts, known: dict[int, Array], rank: int | None) -> None:
+    """Refuse counts that no model could have given."""
+    for mode, columns in known.items():
+        is_ruled_out = ~to_host(columns).any(axis=1) & (counts.slice_sums(counts.values, mode) > 0)
+        if columns.shape[1] == rank and is_ruled_out.any():
+            raise ValueError(
+                f"the fixed columns of mode {mode} are all 0 at index {is_ruled_out.argmax()}, where tensor "
+                "has counts; add a component for the background, or remove that slice"
+            )
+    if counts.observed is not None:
+        seen = to_host(counts.tensor.array)[to_host(counts.observed) != 0]
+        ones, twos = np.sum(seen == 1), np.sum(seen == 2)
+        if seen.all() and ones**2 > 2 * _MISSED_ZEROS * (
+            twos + 1
+        ):  # Chao's lower bound on the number of zeros
+            raise ValueError(
+                "tensor has missing entries and many counts of 1, but no count of 0, so its zeros seem to "
+                "be marked as missing; set them to 0, as in series.to_xarray().fillna(0)"
+            )
 
 
 def _weighted(problem: Problem, sigma: np.ndarray) -> Problem:

@@ -10,7 +10,7 @@ from tensorsmooth._base.arrays import Array
 from tensorsmooth.cp._constraints import FREE, Constraint
 from tensorsmooth.cp._count_sweeps import CountSweeper
 from tensorsmooth.cp._data import Counts, Data, Dense
-from tensorsmooth.cp._data.kinds import data_of
+from tensorsmooth.cp._data.dense import data_of
 from tensorsmooth.cp._row_sweeps import RowSweeper
 from tensorsmooth.cp._sweeps import Sweeper
 from tensorsmooth.multilinear._flatten import Groups
@@ -104,6 +104,14 @@ class Problem:
         if self.loss == "poisson":
             return 2 + sum(math.sqrt(size / 2) for size in self.shape)
         return 1 + sum(math.sqrt(len(group) * self.shape[group[0]]) for group in self.ties)
+
+    def dispersion(self, model: Model) -> float | None:
+        """The variance of the model's residual over that of the stated noise, if there is any."""
+        if self.stated_noise is None or not model.rank:
+            return None
+        squares, expected = self.data.slice_squares(model)[0]
+        freedom = max(1, self.spare_observations(model.rank)) / max(1, self.observations)
+        return float(squares.sum() / (expected.sum() * freedom or 1)) / self.stated_noise**2
 
     def spare_observations(self, rank: int) -> int:
         """The residual's degrees of freedom."""

@@ -15,6 +15,7 @@ from tensorsmooth._base.arrays import Array, cast, conj, full_precision, item_by
 from tensorsmooth._base.budget import budgeted
 from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import solver_generator
+from tensorsmooth.cp._data import Counts
 from tensorsmooth.cp._data.base import Slope
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import Fit, refine
@@ -65,7 +66,7 @@ def resample(problem: Problem, fit: Fit) -> Spread | None:
     tangent, diagonal, slope = data.linearised(model, problem.ties, 0.0, is_hard=True)
     if not math.isclose(slope.loss, fit.loss, rel_tol=1e-4):
         return None
-    solved = _solver(tangent, diagonal, _moving(problem, model, tangent, diagonal, slope))
+    solved = _solver(problem, model, tangent, diagonal, slope)
     draws = int(np.clip(_DRAWS_WORK / data.work(model.rank), _FEWEST_DRAWS, _MOST_DRAWS))
     needed = _COPIES * draws * math.prod(tangent.points.shape) * item_bytes(tangent.points)
     require_memory(needed, "resampling the errors", "fit a part of the tensor", beside=tangent.points)
@@ -126,25 +127,30 @@ def _variances(model: Model, tangent: Tangent, moves: Array, divisor: float) -> 
     return np.sum(np.abs(turns) ** 2, axis=0) / scale, np.sum(np.abs(growths) ** 2, axis=0) / scale
 
 
-def _moving(problem: Problem, model: Model, tangent: Tangent, diagonal: Array, slope: Slope) -> Array:
-    """1 on the loadings that noise can move. A rate that no count supports stays at 0."""
-    movable = problem.movable(tangent)
-    moving = tangent.xp.ones_like(tangent.points) if movable is None else movable
-    if problem.loss == "poisson":
-        moving = moving * cast(slope.descent > -tangent.points * model.weights * diagonal, moving)
-    return moving
-
-
-def _solver(tangent: Tangent, diagonal: Array, moving: Array) -> Callable[[Array], Array]:
+def _solver(
+    problem: Problem, model: Model, tangent: Tangent, diagonal: Array, slope: Slope
+) -> Callable[[Array], Array]:
     """What takes a batch of gradients to the moves of the linearised fit."""
-    blocks, scales = tangent.inverse_mode_grams(1e-10) / tangent.powers, moving / diagonal**0.5
-    exact = tangent.inverse(1e-10 * diagonal * moving, moving) if isinstance(tangent, FormedTangent) else None
+    movable, added = problem.movable(tangent), 0 * diagonal
+    moving = tangent.xp.ones_like(tangent.points) if movable is None else movable
+    if isinstance(problem.data, Counts):  # a rate that no count supports stays at 0
+        moving = moving * cast(slope.descent > -tangent.points * model.weights * diagonal, moving)
+        added = problem.data.confinement(model, tangent)
+    blocks, scales = tangent.inverse_mode_grams(1e-10) / tangent.powers, moving / (diagonal + added) ** 0.5
+    exact = (
+        tangent.inverse((1e-10 * diagonal + added) * moving, moving)
+        if isinstance(tangent, FormedTangent)
+        else None
+    )
+
+    def normal(vector: Array) -> Array:
+        return tangent.normal(vector) + added * vector
 
     def inverse(vector: Array) -> Array:
         return moving * exact(moving * vector) if exact else scales * ((scales * vector) @ blocks)
 
     return lambda gradients: conjugate_gradients(
-        tangent.normal, inverse, gradients, tolerance=_TOLERANCE, max_steps=_MAX_STEPS
+        normal, inverse, gradients, tolerance=_TOLERANCE, max_steps=_MAX_STEPS
     )[0]
 
 

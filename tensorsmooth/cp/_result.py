@@ -15,10 +15,10 @@ from tensorsmooth.conditioning._terms import Terms
 from tensorsmooth.conditioning._uniqueness import (
     Uniqueness,
     judge,
-    mixable_pairs,
     parallel_pair,
 )
 from tensorsmooth.cp import _frames
+from tensorsmooth.cp._errors import SWAMPED, component_errors, loading_errors
 from tensorsmooth.cp._influence import Influence, leverage_limit, leverages, residual_limit
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
@@ -33,12 +33,6 @@ from tensorsmooth.multilinear._labelled import Labels, mode_number
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import distinct_entries
 from tensorsmooth.multilinear._tangent import parameter_count
-
-SWAMPED = 0.3
-"""The angle beyond which a component says little, and a first-order estimate of its error no more."""
-_BELOW_WHITE = 3.0
-"""Resampled errors count as no less than the white-noise ones over this. A loading that few entries fix is
-fitted too well to leave a residual."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,7 +158,7 @@ class Decomposition(Model):
         It is the spread over resampled residuals, together with the movement that one more significant term
         causes, and the worst effect of `misfit`. A component that the data does not determine gets π/2.
         """
-        return self._errors(self._misfit, self._resampled())
+        return component_errors(self, self._misfit, self._resampled())
 
     @functools.cached_property
     def loading_errors(self) -> list[np.ndarray]:
@@ -172,19 +166,12 @@ class Decomposition(Model):
 
         In a component's least certain mode, their root sum of squares is its entry of `component_errors`.
         """
-        spread = self._resampled()
-        if spread is None:
-            shapes = [np.full((size, self.rank), size**-0.5) for size in self.shape]
-        else:
-            shapes = [np.hypot(*pair) + 1e-150 for pair in zip(spread.deviations, spread.shifts, strict=True)]
-        for mode, count in self.fixed.items():
-            shapes[mode][:, :count] = 0
-        return [each * (self.component_errors / _angles(shapes)) for each in shapes]
+        return loading_errors(self, self._resampled())
 
     @property
     def noise_errors(self) -> np.ndarray:
         """What `component_errors` would be if this were the optimum and its residual were all white noise."""
-        return self._errors(0.0)
+        return component_errors(self, 0.0)
 
     @property
     def rests_on(self) -> list[dict[int, int]]:
@@ -254,9 +241,11 @@ class Decomposition(Model):
             residual_limit(residuals, self._spare_entries / count, rounding),
             leverage_limit(count, self.rank),
         )
+        if new is None and sigma is not None:
+            raise ValueError("sigma is the noise of new slices; give those as new, or leave it out")
         if new is None:
             return Influence(name, tuple(labels), scores, residuals, leverages(scores), *limits)
-        problem, model, own, names = project(self, new, number, sigma)
+        problem, model, own, names = project(self, new, number, sigma, judges_residuals=True)
         residuals = np.where(np.isnan(own).all(axis=1), np.nan, slice_residuals(problem, model)[number])
         return Influence(
             name, names or tuple(range(len(own))), own, residuals, leverages(scores, own), *limits
@@ -276,27 +265,6 @@ class Decomposition(Model):
         A mode called ``time`` gives it the variables ``time_loadings`` and ``time_errors``.
         """
         return _frames.to_xarray(self)
-
-    def _errors(self, misfit: float, spread: Spread | None = None) -> np.ndarray:
-        terms, effects = self._terms(), np.array([self._sensitivity.angles, self._sensitivity.growths])
-        noise = self.noise_level * (1 + 2 / self._spare_entries)  # few entries can make the noise look small
-        with np.errstate(all="ignore"):
-            noise = noise * (1 if self._local_noise is None else self._local_noise)
-            scatter, shift = noise * effects / terms.sizes, np.zeros_like(effects)
-            if spread is not None:
-                scatter = np.maximum(
-                    [_angles(spread.deviations), spread.weight_errors], scatter / _BELOW_WHITE
-                )
-                shift[0] = _angles(spread.shifts)
-            if self.status not in ("optimal", "overfactored") or spread is not None:
-                bias = misfit * np.minimum(effects, self.condition_number)
-            else:  # a file of format version 1, where it is a pattern that points in no particular direction
-                bias = misfit * effects / math.sqrt(parameter_count(self.shape, self.ties, 1))
-            errors, weight_errors = np.hypot(np.hypot(scatter, shift), bias / terms.sizes) + terms.precision
-        for pair in mixable_pairs(terms):  # noise picks one of their mixtures, and makes it look determined
-            errors[[pair.first, pair.second]] = math.inf
-        is_determined = self.supported & (errors < math.pi / 2) & (weight_errors < SWAMPED)
-        return np.where(is_determined, errors, math.pi / 2)
 
     def _keep(self, problem: Problem, fit: Fit) -> None:
         object.__setattr__(self, "_source", (problem, fit))
@@ -411,8 +379,3 @@ def ambiguity(result: Decomposition) -> str | None:
     """In words, two components that can be mixed, if there are any. This costs far less than `unique`."""
     pair = parallel_pair(result._terms())
     return None if pair is None else pair.condition
-
-
-def _angles(loadings: list[np.ndarray]) -> np.ndarray:
-    """From each loading's error, that of each component's least certain vector."""
-    return np.max([np.linalg.norm(each, axis=0) for each in loadings], axis=0)

@@ -11,7 +11,8 @@ from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.cp._constraints import FREE, NONNEGATIVE, nearest_to_known
 from tensorsmooth.cp._levelling import levelled
-from tensorsmooth.cp._outliers import clipped, distances, huber_fit, without
+from tensorsmooth.cp._outliers import clipped, distances, without
+from tensorsmooth.cp._pilot import pilot_fit
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.choose import checked
@@ -19,16 +20,14 @@ from tensorsmooth.cp._rank.find import NoStructure, find_rank
 from tensorsmooth.cp._rank.held_out import cross_validated
 from tensorsmooth.cp._rank.table import tabulate
 from tensorsmooth.cp._rank.walk import EQUAL, Walk
-from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine, swept
+from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search.compare import Ranks
 from tensorsmooth.cp._search.evidence import Evidence, status, weigh
 from tensorsmooth.cp._search.loop import Outcome, first_fit, improve
 from tensorsmooth.cp._search.moves import resized
-from tensorsmooth.cp._search.noise import further_terms
 from tensorsmooth.cp._starts.given import GIVEN, given_start
 from tensorsmooth.cp._starts.jennrich import Pencil, jennrich_start
 from tensorsmooth.cp._starts.restarts import fresh_start
-from tensorsmooth.cp._terms import joined
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
 
@@ -70,21 +69,14 @@ def _without_outliers(
     problem: Problem, rank: int | str | None, init: Model | None, rng: np.random.Generator, budget: Budget
 ) -> Solution:
     """Set the outliers aside and fit the rest, until the fit has the outliers that it was made without."""
-    if init is not None and init.rank == rank:
-        model = given_start(clipped(problem), init).model
-    elif isinstance(rank, int):
-        model = _quickly(clipped(problem), None, rank, rng, replace(budget, is_brief=True)).fit.model
-    else:
-        model = _search(clipped(problem), None, init, rng, budget).fit.model
-    model, far = huber_fit(problem, model, swept)
-    if far.are_outliers.any():  # outliers that lie in a pattern are a component that the start has missed
-        near = clipped(problem, far)
-        missed = further_terms(near, refine(near, model, budget, max_steps=0), 3, rng, budget).strong
-        if missed.rank:
-            model, far = huber_fit(problem, joined(model, missed), swept)
+    start, far = pilot_fit(problem, rank if isinstance(rank, int) else None, init, rng, budget)
+    if not isinstance(
+        rank, int
+    ):  # gaps would hide the spectrum, so the rank is first sought with them filled
+        start = _search(clipped(problem, far, to=0), None, init, rng, budget).fit.model
     for _ in budget.steps(_OUTLIER_ROUNDS, "setting outliers aside"):
-        solution = _search(without(problem, far.are_outliers), rank, model, rng, budget)
-        model, far = solution.fit.model, distances(problem, solution.fit.model)
+        solution = _search(without(problem, far.are_outliers), rank, start, rng, budget)
+        start, far = solution.fit.model, distances(problem, solution.fit.model)
         if far.bear_out(solution.problem.set_aside):
             break
     else:

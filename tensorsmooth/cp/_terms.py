@@ -29,6 +29,8 @@ from tensorsmooth.multilinear._symmetry import tie_of_mode
 
 _ELSEWHERE = 0.05
 """A term rests on one slice if less than this share of its energy lies in the others."""
+_BOUNDED = 1e-3
+"""A smaller share than this is no more telling, as non-negative loadings are often exactly 0."""
 
 
 def normalised(factors: Sequence[Array], ties: Groups, weights: Array | None = None) -> Model:
@@ -131,7 +133,7 @@ def resting_places(model: Model) -> list[dict[int, int]]:
             index = int(shares[:, term].argmax())
             if model.rank == 1 or np.median(np.delete(shares[index], term)) < 0.5:
                 places[term][mode] = index
-                chances[term] *= min(1, size * elsewhere[term] ** ((size - 1) / 2))
+                chances[term] *= min(1, size * max(elsewhere[term], _BOUNDED) ** ((size - 1) / 2))
     return [own if chance < 1e-3 else {} for own, chance in zip(places, chances, strict=True)]
 
 

@@ -1,5 +1,6 @@
 """New slices under a fitted model. With the other factors fixed, each is a small convex problem."""
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,6 +28,8 @@ _NEWTON_STEPS, _SETTLED = 100, 1e-10
 _TOWARDS_BOUND = 0.9
 """Rates go this share of the way to Newton's step, so that none reaches 0 where there is a count."""
 _OUTLIER_ROUNDS = 8
+_DUST = 1e-11
+"""A fitted loading below this stands for 0."""
 
 
 class Projection(NamedTuple):
@@ -39,12 +42,16 @@ class Projection(NamedTuple):
 
 
 @full_precision()
-def project(result: "Decomposition", new: Any, mode: int, sigma: Any) -> Projection:
+def project(
+    result: "Decomposition", new: Any, mode: int, sigma: Any, *, judges_residuals: bool = False
+) -> Projection:
     values, labels = aligned(new, result.labels, "new", free=mode)
-    problem = _problem(result, values, mode, _sigma(result, mode, sigma))
+    problem = _problem(result, values, mode, _sigma(result, mode, sigma, judges_residuals))
     prototype, rank = problem.data.prototype, result.rank
     is_bounded = result.nonnegative is True or mode in (result.nonnegative or ())
     factors = [like(to_host(factor), prototype) for factor in result.factors]
+    if result.loss == "poisson":  # counts where the fitted tensor had none say nothing about the scores
+        factors = [factor * like(to_host(factor) > _DUST, factor) for factor in factors]
     factors[mode] = like(np.zeros((problem.shape[mode], rank)), prototype)
     model = Model(like(np.ones(rank), abs(prototype)), factors)
 
@@ -75,10 +82,13 @@ def project(result: "Decomposition", new: Any, mode: int, sigma: Any) -> Project
 
 def _problem(result: "Decomposition", values: Any, mode: int, sigma: Any) -> Problem:
     order, wanted = len(result.shape), (*result.shape[:mode], *result.shape[mode + 1 :])
-    values = values if is_sparse(values) else as_floating(values, "new")
+    values = (
+        sys.modules["scipy.sparse"].coo_array(values) if is_sparse(values) else as_floating(values, "new")
+    )
     shape = tuple(values.shape)
     if shape == wanted:
         shape = (*wanted[:mode], 1, *wanted[mode:])
+        sigma = np.expand_dims(to_host(sigma), mode) if np.ndim(sigma) == order - 1 else sigma
         values = values.reshape(shape) if is_sparse(values) else values[(*[slice(None)] * mode, None, ...)]
     if len(shape) != order or (*shape[:mode], *shape[mode + 1 :]) != wanted or not shape[mode]:
         pattern = ", ".join("n" if own == mode else str(size) for own, size in enumerate(result.shape))
@@ -92,13 +102,18 @@ def _problem(result: "Decomposition", values: Any, mode: int, sigma: Any) -> Pro
     return prepare(values, solver_generator(0), sigma=sigma, loss=result.loss, may_lack_slices=True)
 
 
-def _sigma(result: "Decomposition", mode: int, sigma: Any) -> Any:
-    """The fit's own serves, unless it differs between the slices and within them too."""
+def _sigma(result: "Decomposition", mode: int, sigma: Any, judges_residuals: bool) -> Any:
+    """The fit's own serves, unless it differs between the slices and within them too.
+
+    One deviation for a whole slice does not change its scores, but its residual is measured in it.
+    """
+    if judges_residuals and sigma is not None and result.sigma is None:
+        raise ValueError("the fit had no sigma, so its residuals are in other units; leave sigma out")
     if sigma is not None or (own := result.sigma) is None:
         return sigma if sigma is None else aligned(sigma, result.labels, "sigma", free=mode)[0]
     if own.shape[mode] == 1:
         return own
-    if own.size == own.shape[mode]:
+    if own.size == own.shape[mode] and not judges_residuals:
         return np.nanmedian(own)
     raise ValueError(
         f"each fitted slice had noise of its own; give that of the new ones as {named('the argument sigma')}"

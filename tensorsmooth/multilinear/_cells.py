@@ -19,7 +19,6 @@ from tensorsmooth.multilinear._contract import (
     correlations,
     mode_contraction,
     model_contraction,
-    residual_block,
 )
 from tensorsmooth.multilinear._flatten import Groups, other_modes
 from tensorsmooth.multilinear._formed import FormedTangent, is_worth_forming
@@ -67,9 +66,6 @@ class Grid:
         if self.observed is None:
             return model_contraction(model, vectors, mode)
         return self.contract(model.to_tensor() * self.observed, vectors, mode)
-
-    def residual(self, values: Array, model: Model) -> Array:
-        return residual_block(values, (slice(None),) * values.ndim, model, self.observed)
 
     def tangent(self, factors: Sequence[Array], ties: Groups, weights: Array) -> Tangent:
         """JᵀWJ, for a weight on each cell."""

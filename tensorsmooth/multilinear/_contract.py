@@ -120,6 +120,11 @@ def residual_block(block: Array, window: Window, model: Model, observed: Array |
     return residual
 
 
+def less(tensor: Array, model: Model, observed: Array | None = None) -> Array:
+    """`residual_block` for a whole tensor."""
+    return residual_block(tensor, (slice(None),) * tensor.ndim, model, observed)
+
+
 def residual_correlations(
     tensor: Blocked, factors: Sequence[Array], *, minus: Model | None = None, observed: Array | None = None
 ) -> tuple[list[Array], float]:

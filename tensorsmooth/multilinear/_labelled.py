@@ -67,8 +67,12 @@ def split_labels(tensor: Any, name: str) -> tuple[Any, Labels | None]:
         return tensor.data, _named(tensor.dims, [tensor.get_index(mode) for mode in tensor.dims])
     if pandas and isinstance(tensor, pandas.Series):
         return _unstacked(tensor, name)
-    if pandas and isinstance(tensor, pandas.DataFrame) and tensor.index.nlevels > 1:
-        raise TypeError(f"{name} is a DataFrame; give one of its columns, or make them a mode with stack()")
+    if pandas and isinstance(tensor, pandas.DataFrame):
+        if tensor.index.nlevels > 1:
+            raise TypeError(
+                f"{name} is a DataFrame; give one of its columns, or make them a mode with stack()"
+            )
+        return tensor.to_numpy(), _named([axis.name for axis in tensor.axes], tensor.axes)
     return tensor, None
 
 
@@ -128,6 +132,11 @@ def aligned(
     values, own = split_labels(tensor, name)
     if own is None or labels is None:
         return values, own
+    if not any(mode in labels for mode in own) and all(map(_is_numbering, own.values())):
+        return values, None
+    own = {_counterpart(mode, names, labels): names for mode, names in own.items()}
+    if len(own) < np.ndim(values):
+        raise ValueError(f"two axes of {name} have the labels of one mode; name each axis after its mode")
     if strange := [mode for mode in own if mode not in labels]:
         raise ValueError(
             f"{name} has a mode {strange[0]!r}; name its modes as in {', '.join(map(repr, labels))}"
@@ -137,12 +146,38 @@ def aligned(
         if mode not in own:
             values = np.expand_dims(values, number)
         elif number != free and own[mode] != wanted:
-            places = {str(label): place for place, label in enumerate(own[mode])}
-            if absent := [label for label in wanted if str(label) not in places]:
-                raise ValueError(
-                    f"{name} lacks {mode} {absent[0]!r}; give it the same {mode} as the fitted tensor"
-                )
-            if len(places) < len(own[mode]):
-                raise ValueError(f"{name} repeats a label of {mode}; give the same labels, in the same order")
-            values = values.take([places[str(label)] for label in wanted], axis=number)
+            values = values.take(_places(own[mode], wanted, mode, name), axis=number)
     return values, own
+
+
+def rows_in_order(matrix: Any, labels: Labels | None, mode: int, name: str) -> Any:
+    """A vector or matrix with its rows in the order of that mode's labels, if both have some."""
+    if labels is None or not (hasattr(matrix, "axes") or hasattr(matrix, "dims")):
+        return matrix
+    title, wanted = list(labels.items())[mode]
+    matrix = matrix.transpose(title, ...) if title in getattr(matrix, "dims", ()) else matrix
+    index = matrix.axes[0] if hasattr(matrix, "axes") else matrix.get_index(matrix.dims[0])
+    (own,) = _named([None], [index]).values()
+    if own == wanted or (_is_numbering(own) and set(own) != set(wanted)):
+        return matrix
+    return np.asarray(matrix)[_places(own, wanted, title, name)]
+
+
+def _is_numbering(labels: tuple[Label, ...]) -> bool:
+    return labels == tuple(range(len(labels)))
+
+
+def _counterpart(mode: str, own: tuple[Label, ...], labels: Labels) -> str:
+    """An axis with another name stands for the one mode that has its labels, if there is one."""
+    alike = [other for other, wanted in labels.items() if set(map(str, wanted)) == set(map(str, own))]
+    return alike[0] if mode not in labels and len(alike) == 1 else mode
+
+
+def _places(own: tuple[Label, ...], wanted: tuple[Label, ...], mode: str, name: str) -> list[int]:
+    """Where each wanted label stands. 250, 250.0 and "250" are one label."""
+    places = {str(label).removesuffix(".0"): place for place, label in enumerate(own)}
+    if absent := [label for label in wanted if str(label).removesuffix(".0") not in places]:
+        raise ValueError(f"{name} lacks {mode} {absent[0]!r}; give it the same {mode} as the fitted tensor")
+    if len(places) < len(own):
+        raise ValueError(f"{name} repeats a label of {mode}; give the same labels, in the same order")
+    return [places[str(label).removesuffix(".0")] for label in wanted]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorsmooth._base.checks import require_choice
-from tensorsmooth.cp._result import SWAMPED, Decomposition
+from tensorsmooth.cp._errors import SWAMPED
+from tensorsmooth.cp._result import Decomposition
 from tensorsmooth.plot._index import draw_index, index_positions
 from tensorsmooth.plot._panels import PALETTE, count_axis, new_panels
 from tensorsmooth.plot._shown import Shown, read_model

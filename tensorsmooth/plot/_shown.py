@@ -7,7 +7,8 @@ import numpy as np
 
 from tensorsmooth._base.arrays import double, to_host
 from tensorsmooth._base.linalg import unit_columns
-from tensorsmooth.cp._result import SWAMPED, Decomposition
+from tensorsmooth.cp._errors import SWAMPED
+from tensorsmooth.cp._result import Decomposition
 from tensorsmooth.multilinear._labelled import mode_number
 from tensorsmooth.multilinear._model import as_model
 from tensorsmooth.multilinear._products import component_norms

@@ -51,6 +51,17 @@ def test_options_and_new_samples_go_by_name():
     assert result.influence("day", shuffled).to_frame().index.tolist() == ["2020-01-03", "2020-01-04"]
 
 
+def test_fixed_columns_and_one_slice_as_a_table_go_by_their_labels():
+    known = pd.DataFrame(TRUTH.factors[0], ARRAY.get_index("site"))
+    expected = ts.decompose(ARRAY, 2, fixed={0: known.to_numpy()})
+    for given in (known[::-1], xarray.DataArray(known).T.sortby("site")):
+        np.testing.assert_allclose(
+            ts.decompose(ARRAY, 2, fixed={"site": given}).to_tensor(), expected.to_tensor()
+        )
+    table = ARRAY.isel(day=0).to_pandas()[::-1].T.rename_axis(index=None, columns=None)
+    np.testing.assert_allclose(expected.transform(table, "day"), expected.transform(TENSOR[:, 0], 1))
+
+
 def test_tables_hold_each_loading_beside_its_error(tmp_path):
     result = ts.decompose(ARRAY, 2)
     table, dataset = result.to_frame().set_index(["mode", "label", "component"]), result.to_xarray()

@@ -128,6 +128,50 @@ def test_a_narrow_high_peak_is_a_component_and_not_outliers(rank):
     assert ts.match(truth, ts.decompose(tensor, rank, loss="robust")).max_error < 0.02
 
 
+@pytest.mark.parametrize("kind", ["a fifth on one side", "a code for missing", "one fibre"])
+def test_outliers_that_lean_one_way_are_set_aside(kind):
+    truth, rng = positive((20, 24, 22), 3, mean=2.0)
+    tensor, draws = rng.normal(truth.to_tensor(), 0.1), rng.random(truth.shape)
+    is_bad = draws < {"a fifth on one side": 0.2, "a code for missing": 0.03, "one fibre": 0}[kind]
+    is_bad[4, 3] |= kind == "one fibre"
+    tensor[is_bad] = (
+        -99 if kind == "a code for missing" else tensor[is_bad] + rng.uniform(5, 20, is_bad.sum())
+    )
+    result = ts.decompose(tensor, 3, loss="robust")
+    np.testing.assert_array_equal(result.outliers, is_bad)
+    assert ts.match(truth, result).max_error < 0.02
+
+
+@pytest.mark.parametrize(("loss", "rank"), [("poisson", 13), ("robust", 18)])
+def test_a_rank_of_many_like_terms_is_found(loss, rank):
+    truth, rng = positive((30, 32, 28), rank, mean=10.0)
+    rates = truth.to_tensor()
+    spoilt = rng.normal(rates, 0.1) + 300 * (rng.random(rates.shape) < 0.02)
+    assert ts.decompose(rng.poisson(rates) if loss == "poisson" else spoilt, loss=loss).rank == rank
+
+
+def test_counts_that_vary_more_than_poissons_get_their_rank_and_honest_errors():
+    truth, rng = positive((30, 32, 28), 4, mean=2.0)
+    result = ts.decompose(rng.poisson(truth.to_tensor() * rng.gamma(3, 1 / 3, truth.shape)), loss="poisson")
+    assert (result.rank, result.dispersion > 2) == (4, True)
+    ratios = result.component_errors / ts.match(result, truth).errors
+    assert 1 / 3 < ratios.min() <= ratios.max() < 3
+
+
+def test_errors_hold_where_slices_have_fewer_counts_than_loadings():
+    rng = np.random.default_rng(0)
+    truth = ts.Model(np.full(5, 300.0), [rng.dirichlet(np.full(size, 0.05), 5).T for size in (100, 80, 60)])
+    result = ts.decompose(coo_array(rng.poisson(truth.to_tensor())), 5, loss="poisson")
+    ratios = result.component_errors / ts.match(result, truth).errors
+    assert 1 / 3 < ratios.min() <= ratios.max() < 3
+
+
+def test_counts_whose_zeros_are_marked_missing_are_refused():
+    counts = case("poisson")[0]
+    with pytest.raises(ValueError, match="no count of 0"):
+        ts.decompose(np.where(counts > 0, counts, np.nan), 3, loss="poisson")
+
+
 def test_clean_data_has_no_outliers():
     tensor, _ = ts.planted((12, 14, 16), 3, noise=0.1, rng=1)
     robust = ts.decompose(tensor, loss="robust")
@@ -167,7 +211,7 @@ def test_rank_status_errors_diagnosis_and_files_work_with_each_model(kind, tmp_p
     if "sigma" in options or "poisson" in kind:
         assert result.dispersion == pytest.approx(1, abs=0.15)
 
-    checked = ts.diagnose(tensor, result, **options)
+    checked = ts.diagnose(tensor, result, nonnegative=result.nonnegative)
     assert checked.status == "optimal"
     np.testing.assert_allclose(checked.component_errors, result.component_errors, rtol=0.2)
     assert ts.diagnose(tensor, (1.2 * result.weights, result.factors), **options).status == "unrefined"
@@ -286,6 +330,7 @@ ONES, COLUMN = np.ones(SHAPE), np.arange(8.0)
         (ONES, {"fixed": {3: COLUMN}}, "from 0 to 2"),
         (ONES, {"fixed": {1: -COLUMN}, "loss": "poisson"}, "negative entries"),
         (ONES, {"fixed": {mode: np.ones(size) for mode, size in enumerate(SHAPE)}}, "leave one out"),
+        (ONES, {"fixed": {1: np.eye(8, 2)}, "loss": "poisson"}, "all 0 at index 2"),
         (ONES, {"fixed": [COLUMN]}, "give a dict"),
         (ONES, {"nonnegative": 1}, "a list of modes"),
         (ONES, {"nonnegative": [True, False, True]}, "from 0 to 2"),

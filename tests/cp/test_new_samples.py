@@ -72,6 +72,8 @@ def test_bad_slices_name_the_cure():
         (lambda: plain.transform(NOISY[:, :5]), r"give the shape \(n, 9, 10\)"),
         (lambda: plain.transform(NOISY, 3), "from 0 to 2"),
         (lambda: plain.transform(1j * NOISY), "complex"),
+        (lambda: plain.influence(0, NOISY[:2], sigma=0.1), "other units"),
+        (lambda: ts.decompose(NOISY, 3, sigma=np.arange(1, 11)).influence(2, NOISY), "noise of its own"),
         (lambda: weighted.transform(NOISY[:2]), "as the argument sigma"),
         (lambda: ts.decompose(COUNTS, 3, loss="poisson").transform(-COUNTS), "needs counts"),
     ]:

@@ -2,7 +2,8 @@
 
 from tensorsmooth.cp._data.base import Data
 from tensorsmooth.cp._data.counts import Counts
-from tensorsmooth.cp._data.kinds import Dense, Streamed, Uneven, Weighted
+from tensorsmooth.cp._data.dense import Dense, Uneven, Weighted
 from tensorsmooth.cp._data.sparse import Sparse
+from tensorsmooth.cp._data.streamed import Streamed
 
 __all__ = ["Counts", "Data", "Dense", "Sparse", "Streamed", "Uneven", "Weighted"]

@@ -19,6 +19,7 @@ from tensorsmooth.cp._data.compress import Frame
 from tensorsmooth.cp._data.sparse import Cellwise
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._cells import Cells, Grid
+from tensorsmooth.multilinear._contract import less
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._model import Model, compose
 from tensorsmooth.multilinear._products import pair_products
@@ -67,6 +68,19 @@ class Counts(Cellwise):
 
     def work(self, rank: int) -> float:
         return _DENSE_COST * math.prod(self.shape) * rank if self.in_memory() else super().work(rank)
+
+    @property
+    def noise_level(self) -> float:
+        """That of Poisson counts, in the units of the loss."""
+        return math.sqrt(self.unit * self.scale)
+
+    def confinement(self, model: Model, tangent: Tangent) -> Array:
+        """A loading cannot move by more than the counts in its slice. This is the curvature of that prior."""
+        parts = []
+        for mode in range(len(self.shape)):
+            room = like(self.slice_sums(self.values, mode)[:, None], self.values) + 2 * self.least_count
+            parts.append(self.unit * self.least_count * (self.cells.totals(model.factors, mode) / room) ** 2)
+        return tangent.gather(parts)
 
     @functools.cached_property
     def least_count(self) -> float:
@@ -157,7 +171,7 @@ class Counts(Cellwise):
         """Each slice is divided by the root of its mean count, which evens out the noise."""
         if not isinstance(self.cells, Grid):
             return self._scaled_residual(model, self._deviations, math.prod(self.shape))
-        residual = self.cells.residual(self.values, model)
+        residual = less(self.values, model, self.observed)
         residual /= compose([each[:, None] for each in self._deviations]) * self.coverage
         return Frame(residual, self._deviations)
 

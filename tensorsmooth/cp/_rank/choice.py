@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorsmooth._base.results import Result, format_summary
+from tensorsmooth.cp._rank.walk import EQUAL, SIMILAR
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +87,11 @@ class RankScan(Result):
             "core consistency": [
                 "<0%" if each < 0 else f"{each:.0f}%" for each in columns["core_consistency"]
             ],
-            "replicates": ["yes" if sound else "no" for sound in self.sound],
+            "replicates": np.select(
+                [self.sound, (columns["split_half"] >= SIMILAR) & (columns["split_half"] < EQUAL)],
+                ["yes", "roughly"],
+                "no",
+            ).tolist(),
         }
         shown = [[name, *own] for name, own in cells.items() if not all("nan" in cell for cell in own)]
         aligned = ([cell.rjust(max(map(len, column))) for cell in column] for column in shown)

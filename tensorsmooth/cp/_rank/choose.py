@@ -40,14 +40,8 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     if strong:
         walk.known[strong.rank] = strong.model
     steepest, fall = spectrum_of(walk.evened.problem, walk.rng).steepest_fall()
-    return by_replication(walk, strong.rank if strong else steepest * (fall > CLEAR), rng)
-
-
-def by_replication(walk: Walk, expected: int, rng: np.random.Generator) -> tuple[Outcome, str | None]:
-    """As `choose`, from the walk alone. A steep fall has been seen at rank `expected`, unless that is 0."""
-    budget = walk.budget
     while True:
-        rank, reason = replicated_rank(walk, expected)
+        rank, reason = replicated_rank(walk, strong.rank if strong else steepest * (fall > CLEAR))
         outcome, is_found = _in_plain_scale(walk, rank, rng)
         if (
             not outcome.fit.is_degenerate

@@ -8,7 +8,8 @@ from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.names import named
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
-from tensorsmooth.cp._rank.choose import best_knee, by_replication, checked, choose
+from tensorsmooth.cp._rank.choose import best_knee, checked, choose
+from tensorsmooth.cp._rank.doubling import doubling_fits
 from tensorsmooth.cp._rank.first_fits import FirstFits, around, is_short, is_small
 from tensorsmooth.cp._rank.spectrum import crowd_in, spectrum_of
 from tensorsmooth.cp._rank.walk import Walk
@@ -32,20 +33,17 @@ def find_rank(
 ) -> tuple[Outcome, RankChoice]:
     """The checked fit of the best-supported rank, and the evidence for that rank."""
     problem, budget = walk.problem, walk.budget
-    if not problem.data.has_core:  # and so no spectrum: ranks are fitted one after another
-        if given is not None:
-            walk.known[given.rank] = given.model
-        outcome, reason = by_replication(walk, given.rank if given else 0, rng)
-        return outcome, _found(outcome, np.zeros(0)) if reason is None else RankChoice(
-            False, reason, np.zeros(0)
-        )
     if pencil.fit is not None and not _fits_anything(problem, pencil.fit, rng):
         outcome = improve(problem, pencil.fit, around(problem, pencil.fit.rank), rng, budget)
         if outcome.evidence.is_exact:
             return outcome, _found(outcome, pencil.spectrum)
     spectrum, outcomes = spectrum_of(problem, rng), list[Outcome]()
     found = None
-    for first, ranks in FirstFits(problem, spectrum, rng, budget).in_turn(given, outcomes):
+    if problem.data.has_core:
+        candidates = FirstFits(problem, spectrum, rng, budget).in_turn(given, outcomes)
+    else:
+        candidates = doubling_fits(problem, given, rng, budget)
+    for first, ranks in candidates:
         fit, evidence, _ = outcome = improve(problem, first, ranks, rng, budget)
         outcomes.append(outcome)
         if evidence.is_found and (found is None or is_better(problem, fit, found.fit, Ranks(0))):
@@ -79,7 +77,7 @@ def _found(outcome: Outcome, singular_values: np.ndarray, *, is_open: bool = Fal
     """For a fit that leaves only rounding, or only noise that every term stands clear of."""
     fit, evidence, _ = outcome
     reason, doubt = (
-        f"it is the least found that leaves only {'rounding' if evidence.is_exact else 'noise'}",
+        f"it is the lowest rank that was found to leave only {'rounding' if evidence.is_exact else 'noise'}",
         None,
     )
     if status(evidence) not in ("exact", "optimal"):

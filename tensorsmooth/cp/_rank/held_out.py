@@ -11,7 +11,7 @@ from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
 from tensorsmooth.cp._rank.choose import checked
-from tensorsmooth.cp._rank.ladder import STEP
+from tensorsmooth.cp._rank.ladder import STEP, best_rank
 from tensorsmooth.cp._rank.walk import Walk
 from tensorsmooth.cp._refine import LOOSE, Fit, Stop, refine
 from tensorsmooth.cp._search.evidence import weigh
@@ -110,10 +110,7 @@ def cross_validated(problem: Problem, rng: np.random.Generator, budget: Budget) 
 
 
 def _best_predictor(held_out: HeldOut, rng: np.random.Generator, budget: Budget) -> tuple[Fit, float]:
-    """The fit to the training entries that predicts best, and its error.
-
-    Ranks grow by a factor until two in a row predict no better. The ranks around the best are then bisected.
-    """
+    """The fit to the training entries that predicts best, and its error."""
     fits: dict[int, Fit] = {}
     errors: dict[int, float] = {}
 
@@ -124,13 +121,5 @@ def _best_predictor(held_out: HeldOut, rng: np.random.Generator, budget: Budget)
 
     training = held_out.training
     rounding = max(1e-6, math.sqrt(training.exact_loss / training.data.energy))
-    best = rank = best_after(1)
-    most = max(1, training.identifiable_rank // 3)
-    while rank < most and sum(each > best for each in errors) < 2 and not budget.expired:
-        best = best_after(rank := min(most, max(rank + 1, round(STEP * rank))))
-    while best < rank and not budget.expired:
-        below, above = max((r for r in errors if r < best), default=0), min(r for r in errors if r > best)
-        if above - below == 2:
-            break
-        best = best_after((best + (below if best - below > 1 else above)) // 2)
+    best = best_rank(best_after, max(1, training.identifiable_rank // 3), STEP, 2, budget)
     return fits[best], errors[best]

@@ -1,7 +1,7 @@
 """A rank that no flattening shows: fit ever more terms, until some of them are to spare."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -24,6 +24,24 @@ _FALSE_GAP = 0.15
 """A fit at a gap leaves less of the energy than this, beyond the noise, unless quiet slices made the gap."""
 _STEPS = 30
 """Gauss-Newton steps for a rung that is refined."""
+
+
+def best_rank(best_after: Callable[[int], int], most: int, step: float, patience: int, budget: Budget) -> int:
+    """Ranks grow by `step` until `patience` of them are no better. Those around the best are then bisected.
+
+    `best_after` tries one more rank, and returns the best of all that it has tried.
+    """
+    tried = [best := best_after(1)]
+    while tried[-1] < most and sum(each > best for each in tried) < patience and not budget.expired:
+        tried.append(min(most, max(tried[-1] + 1, round(step * tried[-1]))))
+        best = best_after(tried[-1])
+    while best < max(tried) and not budget.expired:
+        below, above = max((r for r in tried if r < best), default=0), min(r for r in tried if r > best)
+        if above - below == 2:
+            break
+        tried.append((best + (below if best - below > 1 else above)) // 2)
+        best = best_after(tried[-1])
+    return best
 
 
 def climb(

@@ -71,6 +71,8 @@ class Spectrum:
 
 def spectrum_of(problem: Problem, rng: np.random.Generator) -> Spectrum:
     """That of the squarest flattening, from a copy of the data with room for all the signal that it shows."""
+    if not problem.data.has_core:
+        return Spectrum(np.zeros(0), 0, None, False, False)
     room, shape = FEW, None
     while (tensor := problem.data.overview(room, problem.ties, rng).tensor).shape != shape:
         spectrum, shape = _read(problem, tensor), tensor.shape
@@ -107,6 +109,8 @@ def _read(problem: Problem, tensor: Array) -> Spectrum:
 
 def crowd_in(problem: Problem, model: Model, rng: np.random.Generator) -> int | None:
     """The number of terms that the model's residual seems to hold, if a fit could identify about so many."""
+    if not problem.data.has_core:
+        return None
     size = crowd_size(problem.tied_part(problem.data.residual(model, problem.ties, rng).tensor), problem.ties)
     return size if size and size <= 2 * problem.identifiable_rank else None
 

@@ -29,12 +29,23 @@ _SINGLE_ORDER = 5
 """Up to this order, products of small loadings stay within the range of single precision."""
 
 
+def as_counts(problem: Problem) -> Problem:
+    """A sparse tensor with positive entries under the Poisson loss, and any other problem as it is.
+
+    Least squares would spend spare terms on the noise of the strongest components.
+    """
+    data, order = problem.data, len(problem.shape)
+    if not isinstance(data, Sparse) or any(problem.known) or data.values.min() < 0:
+        return problem
+    counts = Counts.of(data.cells, data.tensor, data.precision)
+    bounds, noise = (NONNEGATIVE,) * order, counts.noise_level
+    return replace(
+        problem, data=counts, ties=untied(order), constraints=bounds, loss="poisson", stated_noise=noise
+    )
+
+
 def overshot(problem: Problem, rank: int, rng: np.random.Generator, budget: Budget) -> Start:
-    data, first = problem.data, problem
-    if isinstance(data, Sparse) and not any(problem.known) and data.values.min() > 0:
-        # Least squares would spend the spare terms on the noise of the strongest components.
-        counts, order = Counts.of(data.cells, data.tensor, data.precision), len(data.shape)
-        first = replace(problem, data=counts, ties=untied(order), constraints=(NONNEGATIVE,) * order)
+    data, first = problem.data, as_counts(problem)
     factors = random_factors(problem.shape, rank + math.ceil(_SPARE * rank), rng, data.prototype)
     factors = [each.start(f) for each, f in zip(first.constraints, factors, strict=True)]
     model = _swept(first, factors, budget, patience=_PATIENCE if data.in_memory() else _PLATEAU)

@@ -7,7 +7,7 @@ import numpy as np
 from tensorsmooth._base.arrays import like, take, to_host
 from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._data.compress import Frame, core_shape
-from tensorsmooth.cp._data.kinds import FEW_MISSING
+from tensorsmooth.cp._data.dense import FEW_MISSING
 from tensorsmooth.cp._elimination import eliminated
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, Fit, refine

@@ -1,26 +1,24 @@
-"""Dense tensors under squared loss: complete in memory, with a weight on each entry, and streamed."""
+"""Dense tensors in memory, under squared loss: complete, or with a weight on each entry."""
 
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from tensorsmooth._base.arrays import Array, cast, conj, namespace, single, to_host
 from tensorsmooth._base.linalg import inner
-from tensorsmooth._base.memory import require_memory
 from tensorsmooth._base.random import normal_like, solver_generator
 from tensorsmooth.cp._data.base import Data, Linearised, Slope
-from tensorsmooth.cp._data.compress import Frame, Thinned, compress, core_shape
-from tensorsmooth.multilinear import _blocks
+from tensorsmooth.cp._data.compress import Frame, Thinned, compress
 from tensorsmooth.multilinear._blocks import Blocked, Sum
 from tensorsmooth.multilinear._contract import (
     Operand,
     correlations,
+    less,
     mode_contraction,
     mode_product,
-    residual_block,
     term_products,
 )
 from tensorsmooth.multilinear._flatten import Groups, other_modes
@@ -37,8 +35,6 @@ _THINNED_ENTRIES = 2**19
 """Below this, passes over the tensor are no longer most of the work."""
 _MASKED_STEP = 6
 """The terms whose products cost as much as the other work of a step under a mask."""
-_OVERSAMPLING = 6
-"""Further directions in a streamed core, which its randomised bases need to catch the leading ones."""
 
 
 class _InMemory(Data):
@@ -72,7 +68,7 @@ class Dense(_InMemory):
         return Thinned(mode_product(self.tensor.load(), mixing, mode), mode, mixing)
 
     def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
-        return Frame.of(_less(self.tensor.load(), model))
+        return Frame.of(less(self.tensor.load(), model))
 
 
 class Weighted(_InMemory):
@@ -122,7 +118,7 @@ class Weighted(_InMemory):
     def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
         """The observed entries are scaled up to stand for the hidden ones."""
         trust, share = self._trust
-        residual = _less(self.tensor.load(), model, trust)
+        residual = less(self.tensor.load(), model, trust)
         residual /= share
         return Frame.of(residual)
 
@@ -210,47 +206,9 @@ class Uneven(Weighted):
         return np.minimum(share / np.sqrt(np.abs(to_host(sums)) + 1e-300), self.visibility(terms))
 
     def residual_products(self, model: Model, factors: Sequence[Array]) -> tuple[list[Array], float]:
-        residual = _less(self.tensor.load(), model)
+        residual = less(self.tensor.load(), model)
         weighted = residual * self.observed
         return correlations(weighted, factors), inner(residual, weighted)
-
-
-@dataclass(frozen=True)
-class Streamed(Data):
-    """A complete tensor that is never copied. Searches share one compressed copy, which takes four passes."""
-
-    _kept: list[Frame] = field(default_factory=list)
-
-    def core(
-        self, sizes: Sequence[int], ties: Groups, rng: np.random.Generator, guess: Model | None
-    ) -> Frame:
-        kept = self.overview(max(sizes), ties, rng)
-        return kept.then(compress(Blocked(kept.tensor), sizes, ties, rng))
-
-    def overview(self, rank: int, ties: Groups, rng: np.random.Generator) -> Frame:
-        needed = self._affordable(core_shape(self.shape, rank), ties)
-        if not self._kept or math.prod(self._kept[0].tensor.shape) < math.prod(needed):
-            self._kept.clear()
-            sizes = self._affordable(core_shape(self.shape, rank + _OVERSAMPLING), ties)
-            self._kept.append(compress(self.tensor, sizes, ties, rng))
-        return self._kept[0]
-
-    def residual(self, model: Model, ties: Groups, rng: np.random.Generator) -> Frame:
-        """Only the part that lies in the compressed copy."""
-        kept = self.overview(model.rank, ties, rng)
-        return Frame(_less(kept.tensor, kept.projected(model)), kept.maps)
-
-    def _affordable(self, wanted: Sequence[int], ties: Groups) -> tuple[int, ...]:
-        """The shape `wanted`, with the last modes cut until the core is small enough to be copied."""
-        sizes = list(wanted)
-        for group in sorted(ties, key=lambda group: (len(group), -group[0])):
-            while math.prod(sizes) > _blocks.LARGE_ENTRIES // 2 and sizes[group[0]] > 4:
-                for mode in group:
-                    sizes[mode] -= 1
-        first_step = math.prod(self.shape) * min(np.divide(sizes, self.shape))
-        job = f"compressing this tensor to shape {tuple(sizes)}"
-        require_memory(3 * 8 * first_step, job, "lower the rank, or fit a part")
-        return tuple(sizes)
 
 
 def data_of(array: Array, observed: Array | None, precision: float) -> Data:
@@ -263,7 +221,3 @@ def data_of(array: Array, observed: Array | None, precision: float) -> Data:
     if coverage == 1:
         return data_of(array, None, precision)
     return Weighted(Blocked(array), inner(array, array), precision, single(observed), coverage)
-
-
-def _less(array: Array, model: Model, observed: Array | None = None) -> Array:
-    return residual_block(array, (slice(None),) * array.ndim, model, observed)
