@@ -17,6 +17,7 @@ from tensorsmooth._base.linalg import norm
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._terms import resting_places, select
+from tensorsmooth.multilinear._contract import less
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
@@ -57,26 +58,27 @@ class Distances(NamedTuple):
 
 
 def distances(problem: Problem, model: Model) -> Distances:
-    """Terms that only fit a few outliers, or one bad fibre, do not count as part of the model."""
+    """Terms that only fit outliers do not count as part of the model."""
+    far = _distances(problem, model)
+    if model.rank <= 1:
+        return far
+    # Under this loss an entry is worth at most its cutoff, so a term needs this many to exceed the noise.
+    needed, roots = (problem.noise_reach / _deviations(problem.observations)) ** 2, _roots(problem)
+    spreads = 1 / math.prod(np.sum(np.abs(to_host(factor)) ** 4, axis=0) for factor in model.factors)
+    is_kept = np.array([not places for places in resting_places(model)])  # nor is one slice a component
+    for term in np.flatnonzero(is_kept & (spreads < needed)):
+        heights = to_host(abs(select(model, [term]).to_tensor())) * (1 if roots is None else roots)
+        is_kept[term] = np.sum(np.minimum(heights / far.cutoffs, 1) ** 2) > needed
+    return far if is_kept.all() else _distances(problem, select(model, np.flatnonzero(is_kept)))
+
+
+def _distances(problem: Problem, model: Model) -> Distances:
     data, roots = problem.data, _roots(problem)
-    residual = to_host(data.tensor.load() - model.to_tensor())
+    residual = to_host(less(data.tensor.load(), model))
     sizes = np.abs(residual) if roots is None else np.abs(residual) * roots
     freedom = max(1, problem.spare_observations(model.rank)) / problem.observations
     rounding = max(data.resolution, 2 * data.precision) * norm(model.weights)
-    cutoffs = _cutoffs(sizes, roots, problem.observations, 1 / math.sqrt(freedom), rounding)
-    # Under this loss an entry is worth at most its cutoff, so a term needs this many to exceed the noise.
-    needed = (problem.noise_reach / _deviations(problem.observations)) ** 2
-    spreads = 1 / math.prod(np.sum(np.abs(to_host(factor)) ** 4, axis=0) for factor in model.factors)
-    is_fibre = np.array(
-        [len(at) >= max(2, sum(size > 1 for size in model.shape) - 1) for at in resting_places(model)]
-    )
-    for term in np.flatnonzero((spreads < needed) | is_fibre) if model.rank > 1 else ():
-        own = to_host(select(model, [term]).to_tensor())
-        heights = np.abs(own) * (1 if roots is None else roots) / cutoffs
-        if is_fibre[term] or np.sum(np.minimum(heights, 1) ** 2) < needed:
-            residual = residual + own
-            sizes = np.abs(residual) if roots is None else np.abs(residual) * roots
-    return Distances(residual, sizes, cutoffs)
+    return Distances(residual, sizes, _cutoffs(sizes, roots, problem.observations, freedom**-0.5, rounding))
 
 
 def _roots(problem: Problem) -> np.ndarray | None:

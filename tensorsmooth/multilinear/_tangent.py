@@ -156,6 +156,6 @@ def conjugate_gradients(
 def _positive_ratio(above: Array, below: Array) -> Array:
     """Their ratio, or 0 where rounding has made either of them negative, or the ratio huge."""
     is_sound = (above > 0) & (below > 1e-30 * above)
-    if isinstance(above, np.generic):
+    if namespace(above) is np:
         return above / below if is_sound else 0 * above
     return namespace(above).where(is_sound, above / below, 0 * above)

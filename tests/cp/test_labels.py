@@ -83,7 +83,7 @@ def test_bad_labels_name_the_cure():
         (lambda: ts.decompose(ARRAY.to_dataset(name="x")), "one of its variables: x"),
         (lambda: ts.decompose(ARRAY, nonnegative=["hour"]), "'site', 'day', 'depth'"),
         (lambda: result.transform(ARRAY.isel(depth=slice(1, None))), "lacks depth 0.0"),
-        (lambda: result.transform(ARRAY.rename(day="hour")), "has a mode 'hour'"),
+        (lambda: result.transform(ARRAY.rename(day="hour").isel(hour=[0, 1])), "has a mode 'hour'"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()

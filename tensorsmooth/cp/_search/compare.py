@@ -1,12 +1,16 @@
 """Which of two fits is better, at equal or unequal ranks."""
 
+import itertools
 from typing import NamedTuple
 
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import TIGHT, Fit
 from tensorsmooth.cp._search.evidence import CLEAR, weigh
 from tensorsmooth.cp._search.noise import noise_weight
+from tensorsmooth.cp._terms import congruences
 
+SAME_TERMS = 0.98
+"""The congruence at which two models are at one optimum, or on their way to it."""
 _SAME_LOSS = 10 * TIGHT
 """Two refinements towards one optimum end within this share of each other's loss."""
 
@@ -27,6 +31,19 @@ class Ranks(NamedTuple):
 
 def is_same(trial: Fit, fit: Fit) -> bool:
     return trial.rank == fit.rank and abs(trial.loss - fit.loss) <= _SAME_LOSS * fit.loss
+
+
+def agrees(problem: Problem, trial: Fit, fit: Fit) -> bool:
+    """Whether two starts found the same components.
+
+    Few counts give many optima that differ only in which term a single event belongs to.
+    """
+    if problem.loss == "poisson" and trial.rank == fit.rank > 0:
+        return is_same(trial, fit) or bool(
+            min(congruences(*pair).min() for pair in itertools.permutations([trial.model, fit.model]))
+            > SAME_TERMS
+        )
+    return is_same(trial, fit)
 
 
 def is_better(problem: Problem, trial: Fit, fit: Fit, ranks: Ranks) -> bool:

@@ -10,7 +10,7 @@ from tensorsmooth._base.budget import Budget
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine import LOOSE, TIGHT, Fit, Stop, refine
 from tensorsmooth.cp._search import moves
-from tensorsmooth.cp._search.compare import Ranks, is_better, is_same
+from tensorsmooth.cp._search.compare import SAME_TERMS, Ranks, agrees, is_better
 from tensorsmooth.cp._search.evidence import MARGIN, Evidence, Tally, status, weigh
 from tensorsmooth.cp._search.noise import beyond_local_noise, can_hide_terms, further_terms, quick_bound
 from tensorsmooth.cp._starts.restarts import first_start, racers, restart
@@ -34,8 +34,6 @@ _SLIGHT = 0.8
 """A term that leaves more than this share of the loss may be one of an endless supply."""
 _NEARLY = 0.88
 """A term that is fitted to white noise seldom gains this share of the largest that it can."""
-_SAME_TERMS = 0.98
-"""The congruence at which an unrefined start is on its way to the same optimum."""
 
 
 class Outcome(NamedTuple):
@@ -220,8 +218,8 @@ class _Search:
         if not (trial.is_stationary and count and trial.rank == self.fit.rank):
             return self._offer(trial)
         self.tally.finished += count
-        self.tally.dissenting += self.fit.is_stationary and not is_same(trial, self.fit)
-        alike = sum(congruences(trial.model, rival).min() > _SAME_TERMS for rival in start.rivals)
+        self.tally.dissenting += self.fit.is_stationary and not agrees(self.problem, trial, self.fit)
+        alike = sum(congruences(trial.model, rival).min() > SAME_TERMS for rival in start.rivals)
         return self._offer(trial, votes=1 + alike)
 
     def _search_residual(self, count: int) -> Model:
@@ -251,7 +249,7 @@ class _Search:
             self.is_inner or min(self.lowest, fit.loss) - trial.loss < self.known.noise_weight**2
         )
         is_adopted = self._adopt_if_better(trial)
-        if is_same(trial, fit):
+        if agrees(self.problem, trial, fit):
             self.tally.agreeing = agreeing + votes
         elif is_adopted:
             self.tally.agreeing = max(0, votes - 1)
