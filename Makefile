@@ -9,14 +9,14 @@ demo: .venv/.run
 
 # One BLAS thread per test process: the tests are many and small.
 test: .venv/.test
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # The same tests, with the oldest version of each dependency that pyproject.toml allows.
 test-lowest: | $(BIN)/python
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[test]"
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 .venv/lowest/bin/pytest -q -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 .venv/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

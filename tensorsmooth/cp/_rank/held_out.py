@@ -28,6 +28,8 @@ _STEPS = 5
 """Gauss-Newton steps. More would let terms that cancel grow where no entry is seen, and predict worse."""
 _FINAL_STEPS = 12
 """Those that take the chosen fit from the training entries to all of them."""
+_CHEAP = 1e7
+"""Where the work of a step is below this, several random starts compete."""
 _AS_GOOD = 1.01
 """A lower rank is preferred if its error is within this factor of the least."""
 
@@ -78,14 +80,15 @@ class HeldOut:
     def fit(self, rank: int, rng: np.random.Generator, budget: Budget) -> Fit:
         """To the other entries, from starts that have not seen the held-out ones."""
         problem = self.training
-        swept = race(problem, rank, racers(problem, rank) or 1, rng, budget)
-        starts = [swept, fresh_start(problem, rank, rng, budget, swept.model)]
+        starts = racers(problem, rank) if problem.data.work(rank) < _CHEAP else 1
+        swept = race(problem, rank, starts or 1, rng, budget)
+        both = [swept, fresh_start(problem, rank, rng, budget, swept.model)]
         fits = (
             replace(
                 refine(problem, start.model, budget, tolerance=LOOSE, max_steps=_STEPS),
                 route=(start.name, "Gauss-Newton"),
             )
-            for start in starts
+            for start in both
         )
         return min(fits, key=lambda fit: fit.loss)
 

@@ -180,12 +180,12 @@ class _Search:
         if is_real and self._adopt_if_better(trial):
             return True
         # Few observations can hide a term from the residual altogether, but not from a new start.
-        # One that nearly passes may also do so at its optimum.
+        # One that nearly passes may also do so at its optimum. Data with no core has had such starts already.
         is_close = fit.loss - trial.loss > room * (_NEARLY * self.known.noise_weight) ** 2
         is_open = (is_close or can_hide_terms(self.problem, fit.rank)) and not (
             self.ranks.is_given or self.is_inner
         )
-        if is_open and self._restart(fit.rank + 1):
+        if is_open and self.problem.data.has_core and self._restart(fit.rank + 1):
             return True
         self._learn(leaves_only_noise=not self.budget.expired)
         return False
