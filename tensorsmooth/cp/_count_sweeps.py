@@ -16,6 +16,7 @@ from tensorsmooth.multilinear._contract import Operand
 from tensorsmooth.multilinear._products import entrywise_product
 
 _JUMP = 0.3
+"""A loading that grows is given at least about this share of one event."""
 
 
 class CountSweeper(Sweeper):

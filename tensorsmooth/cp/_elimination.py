@@ -14,9 +14,9 @@ from tensorsmooth.multilinear._tangent import Tangent, conjugate_gradients
 
 _RIDGE = 1e-12
 _FILTERS = 2
-"""Rounds of conjugate gradients. One leaves too much of the probe in directions that are merely shallow."""
+"""Rounds of filtering the random probe. After only one, shallow directions still pass for flat ones."""
 _NOTHING_LEFT = 1e-3
-"""A Gaussian probe has a smaller square than this in a flat plane once in 2000 draws."""
+"""If less of the probe is left, no direction is flat. A flat plane leaves so little once in 2000 draws."""
 
 
 def worths(model: Model, ties: Groups) -> np.ndarray:

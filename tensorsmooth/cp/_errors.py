@@ -31,7 +31,7 @@ def component_errors(result: "Decomposition", misfit: float, spread: Spread | No
             shift[0] = _angles(spread.shifts)
         if result.status not in ("optimal", "overfactored") or spread is not None:
             bias = misfit * np.minimum(effects, result.condition_number)
-        else:  # a file of format version 1, where it is a pattern that points in no particular direction
+        else:  # in files of format version 1, the misfit is spread evenly over one term's parameters
             bias = misfit * effects / math.sqrt(parameter_count(result.shape, result.ties, 1))
         errors, weight_errors = np.hypot(np.hypot(scatter, shift), bias / terms.sizes) + terms.precision
     for pair in mixable_pairs(terms):  # noise picks one of their mixtures, and makes it look determined

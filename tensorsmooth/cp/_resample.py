@@ -33,10 +33,10 @@ _BLOCKS = 8
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_WORK = 8, 100, 2e8
 """Draws of the entries' signs: as many as fit in this work."""
 _IF_MORE_FOLLOW = 0.4
-"""Where still more terms are significant, the larger model is not the truth either, and this share of the
-way to it counts. A bias of the whole way then stays within a factor 3 of the estimate."""
+"""The share of a shift that counts if even more terms are significant, so that the larger model is not the
+truth either. A true bias as large as the whole shift is then still within a factor 3 of the estimate."""
 _CORRELATED = 1.5
-"""Where solves are costly, blocks count only if they pull on the fit this many times as hard as entries."""
+"""At high rank, blocks are solved for only if their gradients are this many times those of single entries."""
 _QUICK_WORK = 1e9
 _COPIES = 8
 """Arrays of one tangent vector per draw that a solve holds."""
@@ -155,7 +155,7 @@ def _solver(
 
 
 def _shifts(problem: Problem, fit: Fit, rng: np.random.Generator) -> list[np.ndarray]:
-    """Flipping signs cannot show a bias, such as an offset or a second source within a term. A refit can."""
+    """How far each loading moves when one more real term joins. This shows biases, such as an offset."""
     none = [np.zeros((size, fit.rank)) for size in problem.shape]
     if fit.rank >= problem.identifiable_rank:
         return none

@@ -13,8 +13,8 @@ from tensorsmooth.multilinear._model import balanced_split
 _ROUNDS = 4
 """Of Sinkhorn's iteration."""
 _FLOOR = 3.0
-"""Variances are raised by this multiple of their median. That shrinks the noisiest slices, and does not blow
-up quiet ones, whose residual in measured data is small because they hold little signal."""
+"""This multiple of the median variance is added to every slice's. Very noisy slices are still scaled down,
+but quiet ones are not blown up. In measured data those are quiet because they hold little signal."""
 _UNCORRELATED = 0.2
 """Slices count as independent where their correlation exceeds that of distant slices by less than this."""
 

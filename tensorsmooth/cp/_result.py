@@ -70,8 +70,8 @@ class Decomposition(Model):
     labels
         For each mode its name and the labels of its indices, or None if the tensor had none.
     misfit
-        The norm of an error that may point anywhere, because the model is not a confirmed optimum: 0 at one,
-        and otherwise the whole residual. For `diagnose` it is the distance to the nearest optimum.
+        The part of the residual that may not be noise, as a norm. It is 0 at a confirmed optimum, and
+        otherwise the whole residual. For `diagnose` it is the distance to the nearest optimum.
     fixed
         For each mode that had fixed columns, their number. They are the first, in the order and sign given.
     loss, sigma

@@ -183,7 +183,7 @@ def _quickly(
 
 
 def _padded(problem: Problem, lean: Outcome, rank: int, rng: np.random.Generator, budget: Budget) -> Outcome:
-    """Spare terms are fitted to the residual alone. Refined with the real ones, they would split those."""
+    """Add spare terms up to `rank`. They are fitted to the residual alone, or they would split real ones."""
     if lean.fit.rank == rank or lean.evidence.is_exact:
         return lean
     fit = refine(problem, resized(problem, lean.fit, rank, rng, budget), budget, max_steps=0)

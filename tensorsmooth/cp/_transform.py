@@ -26,7 +26,7 @@ _SINGULAR = 1e-11
 """A normal matrix with a unit diagonal is singular along eigenvalues below this."""
 _NEWTON_STEPS, _SETTLED = 100, 1e-10
 _TOWARDS_BOUND = 0.9
-"""Rates go this share of the way to Newton's step, so that none reaches 0 where there is a count."""
+"""Scores of counts go this share of the way to Newton's step, so no count is left with a rate of 0."""
 _OUTLIER_ROUNDS = 8
 _DUST = 1e-11
 """A fitted loading below this stands for 0."""

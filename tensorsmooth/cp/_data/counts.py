@@ -75,7 +75,7 @@ class Counts(Cellwise):
         return math.sqrt(self.unit * self.scale)
 
     def confinement(self, model: Model, tangent: Tangent) -> Array:
-        """A loading cannot move by more than the counts in its slice. This is the curvature of that prior."""
+        """A ridge for resampling. It keeps a loading from moving by more than all the counts in its slice."""
         parts = []
         for mode in range(len(self.shape)):
             room = like(self.slice_sums(self.values, mode)[:, None], self.values) + 2 * self.least_count
@@ -176,7 +176,7 @@ class Counts(Cellwise):
         return Frame(residual, self._deviations)
 
     def further_visibility(self, terms: Model, model: Model) -> np.ndarray:
-        """A weight is a sum of residuals, each with a variance near (x + μ) / 2. This standardises it."""
+        """One over the deviation of a term's weight: a sum of residuals of variance near (x + μ) / 2."""
         probes = [f / each[:, None] ** 2 for f, each in zip(terms.factors, self._deviations, strict=True)]
         squares, overlaps = (
             [p * p for p in probes],

@@ -28,13 +28,13 @@ from tensorsmooth.multilinear._products import pair_products
 from tensorsmooth.multilinear._tangent import Tangent
 
 FEW_MISSING = 0.02
-"""Up to this share of the entries can be filled in from an earlier fit without steering a start to it."""
+"""So few entries can be filled in from an earlier fit without biasing a new start towards that fit."""
 _MIXTURES = 16
-"""Of a thinned tensor. A term keeps less than half of its weight in so many once in a thousand draws."""
+"""The slices of a thinned copy. With so many, a term loses half of its weight only once in 1000 draws."""
 _THINNED_ENTRIES = 2**19
 """Below this, passes over the tensor are no longer most of the work."""
 _MASKED_STEP = 6
-"""The terms whose products cost as much as the other work of a step under a mask."""
+"""Under a mask, the fixed cost of a step equals that of the products for this many more terms."""
 
 
 class _InMemory(Data):
@@ -52,7 +52,7 @@ class Dense(_InMemory):
     def core(
         self, sizes: Sequence[int], ties: Groups, rng: np.random.Generator, guess: Model | None
     ) -> Frame:
-        """A first start, which has no `guess`, makes do with bases that take one pass."""
+        """A first start has no `guess`. At low rank it takes rough bases, which need only one pass."""
         is_low_rank = guess is None and max(sizes) <= 2 * _MIXTURES
         return compress(self.tensor, sizes, ties, rng, self.thinned if is_low_rank else None)
 
@@ -128,7 +128,7 @@ class Weighted(_InMemory):
         return namespace(sums).reshape(sums, (-1, model.rank, model.rank))
 
     def work(self, rank: int) -> float:
-        """Pairs of terms meet the mask, and each row has a system of its own to solve."""
+        """Every pair of terms is multiplied by the mask, and each row has a system of its own to solve."""
         return super().work(rank) * (rank + _MASKED_STEP)
 
     def sketch(self, sums: Sequence[Sum]) -> None:
@@ -199,7 +199,7 @@ class Uneven(Weighted):
         return correlations(self._weighted, factors)
 
     def further_visibility(self, terms: Model, model: Model) -> np.ndarray:
-        """A term's weight is a sum of trusted residuals. This divides it by its deviation."""
+        """One over the deviation that noise gives to a term's weight, a weighted sum of residuals."""
         trust, share = self._trust
         variances = cast(trust * trust / (self.observed + 1e-300), self.prototype)
         (sums,) = Blocked(variances).sums([term_products([f * conj(f) for f in terms.factors])])

@@ -1,4 +1,7 @@
-"""Choosing a rank where none is clear, because terms fade into the noise or keep coming."""
+"""Choosing a rank where none is clear, because terms fade into the noise or keep coming.
+
+A *knee* is a rank whose weakest term is worth far more than the best one left in the residual.
+"""
 
 import math
 from dataclasses import replace
@@ -26,7 +29,7 @@ def choose(walk: Walk, outcomes: list[Outcome], rng: np.random.Generator) -> tup
     """The checked fit of the best-supported rank, and the reason for it; None if it is clear after all."""
     problem, budget, seen = walk.problem, walk.budget, _seen(outcomes)
     knee = best_knee(outcomes)
-    # A term no larger than the noise on its own entries is part of that noise, however white the rest is.
+    # The rank is no higher than the first whose residual holds no term above the local noise.
     most = min((each.fit.rank for each in seen if each.evidence.leaves_uneven_noise), default=math.inf)
     most = min(most, knee.fit.rank + 1 if knee else math.inf)
     whole = [each for each in outcomes if _explains_all(each) and each.fit.rank <= most]
@@ -115,7 +118,7 @@ def _seen(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def _sharpness(outcome: Outcome) -> float:
-    """The weakest term over the best further one, relative to the ratio that makes a knee.
+    """The weakest term's worth over the best further one's, scaled so that a value above 1 is a knee.
 
     A lower ratio will do where uneven noise accounts for the further term.
     """
@@ -139,7 +142,7 @@ def _strong_part(problem: Problem, outcome: Outcome, rng: np.random.Generator, b
 
 
 def _explains_all(outcome: Outcome) -> bool:
-    """Enough faint terms make any residual look white, so most of the terms must be more than that."""
+    """Whether only noise is left and most terms are strong. Enough faint terms would whiten any residual."""
     fit, evidence, _ = outcome
     is_sound = fit.rank > 0 and not fit.is_degenerate and evidence.leaves_only_noise
     return is_sound and bool(np.median(evidence.worths) > CLEAR * evidence.noise_weight)

@@ -102,7 +102,7 @@ def _without_weak_spikes(
 
 
 def _fits_anything(problem: Problem, fit: Fit, rng: np.random.Generator) -> bool:
-    """Two square slices always have a pencil, which shows their rank only if they have no gap."""
+    """Whether an exact fit shows nothing of the rank, as for two square slices, which always have one."""
     is_saturated = fit.rank > 2 and problem.spare_observations(fit.rank) <= 0
     return is_saturated and spectrum_of(problem, rng).gap is not None
 

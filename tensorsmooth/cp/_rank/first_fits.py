@@ -21,15 +21,15 @@ from tensorsmooth.cp._search.noise import can_hide_terms
 from tensorsmooth.cp._terms import no_terms
 
 _TINY = 64
-"""Entries. No term can stand out from noise in so small a tensor, so it gets as many as it takes."""
+"""In a tensor of so few entries no term can stand out from noise, so it is fitted exactly instead."""
 _SMALL = 5000
-"""Observations. So small a tensor says little by its spectra, but can afford a whole ladder of fits."""
+"""With so few observations, singular values say little about the rank, but every rank can be tried."""
 _CHEAP_GROWTH = 1e6
-"""Entries times rank. Up to this, terms are added even beyond twice the number expected."""
+"""Up to this work, terms are added even beyond twice the number expected."""
 _CHEAP_TRIAL = 5e7
-"""Entries times rank. Below this, a rank that is only a guess is tried anyway."""
+"""Below this work, a rank that is only a guess is tried anyway."""
 _REACH = 5
-"""The ladder ends at this multiple of the estimated rank, which terms of unequal size make too low."""
+"""The ladder ends at this multiple of the estimated rank. The estimate is low if terms differ in size."""
 _SOLVABLE = 0.75
 """The share of the identifiable rank beyond which no start succeeds, except in small tensors."""
 
@@ -48,7 +48,7 @@ def is_small(problem: Problem) -> bool:
 
 
 def is_short(problem: Problem, fit: Fit) -> bool:
-    """Whether most is left to explain. One term may hold most of the energy, and be the mean of many."""
+    """Whether most of the tensor is unexplained. A single term counts so, as it may be the mean of many."""
     return fit.rank <= 1 or 2 * fit.loss > problem.data.energy
 
 
@@ -84,7 +84,7 @@ class FirstFits:
                 yield self._at(rank, Ranks.given(rank))
 
     def _at_the_gap(self) -> Candidates:
-        """Zeros after a long, steep fall are more likely to come from empty slices than from exact terms."""
+        """Try the rank at a gap in the singular values, unless empty slices are the likelier cause of it."""
         spectrum, gap = self.spectrum, self.spectrum.gap
         if gap is None:
             return
@@ -96,7 +96,7 @@ class FirstFits:
             )
 
     def _in_the_crowd(self, size: int | None) -> Candidates:
-        """The ladder begins below the estimate, as too many terms can fit exactly without being unique."""
+        """Try ranks around the estimated `size`, from below: too many terms can fit exactly and be wrong."""
         most = math.ceil(_SOLVABLE * self.problem.identifiable_rank)
         if size and size <= most:
             expected = max(size, self.spectrum.signal)
@@ -104,7 +104,7 @@ class FirstFits:
             yield from self._on_a_ladder(first, min(most, _REACH * expected))
 
     def _from_below(self) -> Candidates:
-        """A long, steep spectrum is that of measured data. No terms are added there, as more always come."""
+        """Add terms one by one. That never ends on measured data, whose spectrum is long and steep."""
         spectrum, (knee, fall) = self.spectrum, self.spectrum.steepest_fall()
         may_end = spectrum.is_level(spectrum.signal) or spectrum.signal <= FEW
         if fall > COLLAPSE:
@@ -135,7 +135,7 @@ class FirstFits:
 
     @property
     def _is_veiled(self) -> bool:
-        """Whether the spectrum is that of filled-in entries too, which look like a crowd themselves."""
+        """Whether missing entries or weights distort the spectrum, which then suggests absent terms."""
         return self.problem.data.evenness < 1
 
     @property

@@ -1,4 +1,7 @@
-"""A rank that no flattening shows: fit ever more terms, until some of them are to spare."""
+"""A rank that no flattening shows: fit ever more terms, until some of them are to spare.
+
+The ranks that are tried form a *ladder*, and each is a *rung*.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -21,7 +24,7 @@ STEP = 1.3
 _FEW_MISSING = 2.0
 """A rung whose residual could hold only this many typical terms is near enough, as the loop can add them."""
 _FALSE_GAP = 0.15
-"""A fit at a gap leaves less of the energy than this, beyond the noise, unless quiet slices made the gap."""
+"""A gap is due to quiet slices if a fit there leaves this share of the energy beyond the noise."""
 _STEPS = 30
 """Gauss-Newton steps for a rung that is refined."""
 

@@ -9,13 +9,13 @@ from tensorsmooth.cp._search.evidence import CLEAR
 STANDS_OUT = 2.5
 """A fall by this factor sets a term apart from a tail of many weak ones."""
 _ABOVE_NOISE = 1.6
-"""Evened counts still give terms of up to about this multiple of the largest that white noise gives."""
+"""Even with their slices scaled, noisy counts give false terms of up to this multiple of the noise weight."""
 _STEP_DOWN = 1.3
-"""Terms that only fade into the noise each gain less than this multiple of the next."""
+"""In a tail that fades into the noise, each term gains less than this multiple of the next one's gain."""
 _LEVEL = 2.5
 """Terms within this factor of the second are of like size. In measured data they fall off faster."""
 _LARGE = 0.8
-"""A term that leaves less than this share of the loss is no part of such a tail."""
+"""A term that leaves less than this share of the loss is too strong to belong to a tail of weak ones."""
 
 
 def collapse_needed(rank: int) -> float:
@@ -67,14 +67,14 @@ def _stands_apart(walk: Walk, rank: int) -> bool:
 
 
 def _is_last_above_noise(walk: Walk, rank: int) -> bool:
-    """Close to the noise no fall can be steep, and the noise alone keeps the halves from being equal."""
+    """A milder test for faint terms, whose gain cannot fall steeply and whose halves cannot agree closely."""
     is_above = walk.gain(rank) > _ABOVE_NOISE * walk.at(rank).evidence.noise_weight
     is_last = _is_near_noise(walk, rank) and walk.fall(rank) > _STEP_DOWN
     return is_above and is_last and walk.replicates(rank, SIMILAR)
 
 
 def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
-    """The ranks to judge. They end at the noise, or where further terms are slight and lead nowhere."""
+    """The ranks to judge. They end at the noise, or once new terms are weak and do not replicate."""
     collapse = math.inf
     for rank in range(first, min(max(MOST_RANKS, first + 1), walk.problem.identifiable_rank) + 1):
         yield rank
@@ -92,7 +92,7 @@ def _ranks(walk: Walk, first: int, expected: int) -> Iterator[int]:
             has_failed or not (is_level or (walk.replicates(rank) and not is_slight))
         ):
             return
-        # Halves pick different ones from terms of like size, until the rank holds them all.
+        # Given too few terms for components of like size, each half picks others. A higher rank may agree.
         strength = walk.gain(rank + 1) / evidence.noise_weight
         may_recover = strength > _ABOVE_NOISE and (is_level or strength < 2 * _ABOVE_NOISE)
         if rank > expected and is_slight and ((has_failed and not may_recover) or rank > collapse):
@@ -108,5 +108,5 @@ def _is_near_noise(walk: Walk, rank: int) -> bool:
 
 
 def _end_of_run(ranks: list[int]) -> int:
-    """The last before two in a row are missing. One rank may fail because it splits a pair of components."""
+    """The last rank before two in a row are absent. One gap is allowed, as a rank can cut through a pair."""
     return next((rank for rank in ranks if rank + 1 not in ranks and rank + 2 not in ranks), 0)

@@ -1,4 +1,8 @@
-"""What singular values say about the rank: a gap in a flattening's, or the spread of each mode's."""
+"""What singular values say about the rank: a gap in a flattening's, or the spread of each mode's.
+
+A *crowd* is a large number of terms of like size. There may be more of them than any flattening has singular
+values, so no gap shows, but the spread of the values still counts them.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,13 +27,13 @@ _GRAM_FLOOR = 1e-7
 _GAP = 2.0
 """The value before a gap is this multiple of the edge of the noise after it."""
 _FEWEST_AFTER_GAP = 16
-"""Entries' worth of noise that must follow a gap. The last few values can be small by chance."""
+"""The noise after a gap must span this many entries, because the last few values can be small by chance."""
 _LEVEL = 8.0
 """Terms of like size give values that fall by less than this over their first half."""
 _NEARLY_ALL = 0.9
 """Measured data spans at least this share of the dimensions in a flattening's rows that are not empty."""
 _QUIET = 1.2
-"""A row can account for a singular value that is up to this many times smaller than its length."""
+"""A small singular value is blamed on a quiet slice if that slice's norm is under this multiple of it."""
 _DEVIATIONS = 4.0
 """A spread counts as more than that of noise at this many standard deviations."""
 _UNSURE = 2.0
@@ -50,10 +54,10 @@ class Spectrum:
     """How many come before a clear gap with only white noise or rounding after it, if there is one."""
     is_gap_above_noise: bool
     is_nearly_full: bool
-    """Whether it has no more zeros than empty, repeated or centred slices often give."""
+    """Whether so few values are zero that empty, repeated or centred slices could explain them."""
 
     def is_level(self, count: int) -> bool:
-        """Whether the first `count` are the level bulk of many terms; measured data falls steeply."""
+        """Whether the first `count` values are of like size, which in measured data they are not."""
         return count < 2 or bool(self.values[count // 2] > self.values[1] / _LEVEL)
 
     @property

@@ -47,7 +47,7 @@ class Walk:
     problem: Problem
     budget: Budget
     rng: np.random.Generator = field(default_factory=lambda: solver_generator(0))
-    """Its own, so that `decompose` and `scan_ranks` judge the same fits whatever seeds they are given."""
+    """A fixed stream, so that `decompose` and `scan_ranks` judge the same fits whatever their seeds are."""
     degenerate: set[int] = field(default_factory=set)
     """Ranks that have proved to have no best fit in the scale of the data."""
     known: dict[int, Model] = field(default_factory=dict)
@@ -113,9 +113,10 @@ class Walk:
         return bool(is_sound and self.split_half(rank) >= congruence)
 
     def bears_out(self, fit: Fit, evidence: Evidence) -> bool:
-        """For a fit of the data that leaves only noise: false if a term that is near it fails to replicate.
+        """Whether to accept a fit that leaves only noise. If a term is faint, the fit must also replicate.
 
-        Enough terms make any noise look white. Halves cannot judge a fit with few entries to spare.
+        The reason is that enough terms make any noise look white. A fit with few observations to spare is
+        accepted as it is, because half of the data could not determine it.
         """
         is_far_above = evidence.is_exact or evidence.weakest > COLLAPSE * evidence.noise_weight
         if (
@@ -132,7 +133,7 @@ class Walk:
         return rank in self.degenerate or self.at(rank).fit.is_degenerate
 
     def refined(self, problem: Problem, model: Model, settled: float = _SETTLED) -> Fit:
-        """Until what is left to gain is the share `settled` of what the last term gains."""
+        """The model, refined until what is left to gain is the share `settled` of the last term's."""
         below = self.steps.get(model.rank - 1)
         gain = below.evidence.further**2 / below.fit.loss if below and below.fit.loss else 0.0
         tolerance = max(rough_tolerance(problem), settled * gain)

@@ -11,7 +11,7 @@ LEAST_DAMPING = 1e-14
 
 @dataclass
 class Damping:
-    """The curvature that Gauss-Newton neglects is about |residual| / |weight|; this is a multiple of it."""
+    """A term's damping is `multiple` times |residual| / |weight|, the curvature that Gauss-Newton omits."""
 
     multiple: float = 0.03
     rejections: int = 0
@@ -30,7 +30,7 @@ class Damping:
             self.multiple = max(self.multiple, 1e-4) * 2 ** (self.rejections + 1)
 
     def relax(self, share: float) -> bool:
-        """Lower the damping if it alone made a step short, as its `share` of the promised fall shows."""
+        """Lower the damping and say so, if its `share` of the promised fall shows that it cut the step."""
         if self.rejections or self.multiple < 1e-9 or share <= 0.2:
             return False
         self.multiple /= 100

@@ -28,13 +28,13 @@ from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._tangent import Tangent
 
 _SHORT_TURN = 0.01
-"""The scale of a step, as the largest change in a unit vector's entry, within which the model is linear."""
+"""The model is nearly linear over a step that changes no entry of a unit vector by much more than this."""
 _EASY_STEPS = 4
 """A well-conditioned fit from a good start is over after this many steps."""
 _LARGEST_FACTOR = 2**22
 """A step holds sixty arrays of a factor's size. Above this many entries in one, sweeps do all the work."""
 _CHEAP_PASS = 1e6
-"""Entries times rank, below which a pass is worth making for the last digits alone."""
+"""Below this work, an exact fit gets one more step just to polish its last digits."""
 
 
 class _Point(NamedTuple):

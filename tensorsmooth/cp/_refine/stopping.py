@@ -20,7 +20,7 @@ DIVERGED = 1e3
 _CANCELLING = 10.0
 """Terms this many times as large as their sum are degenerate."""
 _SHARPLY_CANCELLING = 40.0
-"""The same where the last step was tiny, which shows an optimum at a finite distance."""
+"""The limit is higher after a tiny last step, which shows that the terms have stopped growing."""
 _HARMLESS_TURN = 2e-9
 """An exact fit is finished once its residual could turn the weakest term by no more than this angle."""
 
@@ -42,7 +42,7 @@ class Progress:
         )
 
     def misses(self, goal: float, promised: float, loss: float) -> bool:
-        """Whether ten times what is in sight would not bring the loss down to `goal`."""
+        """Whether `goal` is out of reach: even ten times the expected fall would not bring the loss to it."""
         return loss - 10 * max(self.remaining(promised), self.last_fall) > goal
 
 

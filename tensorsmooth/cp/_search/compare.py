@@ -58,7 +58,7 @@ def is_better(problem: Problem, trial: Fit, fit: Fit, ranks: Ranks) -> bool:
 
 def _is_enough(problem: Problem, lean: Fit, full: Fit, ranks: Ranks) -> bool:
     """Whether the further terms of `full` gain no more than they would from noise."""
-    # If they are noise, the lean fit has the true noise level. If they are not, it has too high a one.
+    # The lean fit overstates the noise if the further terms are real, so the full fit caps the level.
     level = min(noise_weight(problem, lean), CLEAR * noise_weight(problem, full))
     if lean.loss > max(full.loss + (full.rank - lean.rank) * level**2, problem.least_loss):
         return False

@@ -14,14 +14,14 @@ from tensorsmooth.cp._search.noise import can_hide_terms, noise_level, noise_wei
 CLEAR = 2.0
 """A term stands clear of the noise at this multiple of the largest term that noise gives."""
 MARGIN = 3.0
-"""No exchange of terms can help where the weakest is worth this multiple of the best further one."""
+"""If the weakest term is worth this many times the best one in the residual, no swap can help."""
 
 _AGREEING, _AGREEING_AMONG_MINIMA = 2, 5
-"""Independent starts that must agree. Local minima abound near the noise, and where few entries are seen."""
+"""Starts that must reach one optimum. The second number is for faint terms or few observed entries."""
 _UNBEATEN = 10
-"""A further start beats the best of n with probability at most 1 / (n + 1)."""
+"""So many starts that do no better confirm a fit: one more would win with a chance of 1 in 11 at most."""
 _UNBEATEN_BY_MORE_TERMS = 3
-"""Fits with all the terms asked for that must fail to beat a leaner one, in which two may have merged."""
+"""Restarts at the full rank before a fit with fewer terms is accepted, since two may have merged in it."""
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Evidence:
 
     @property
     def weakest(self) -> float:
-        """The least worth, scaled down by how much of a missing term the other terms can hide."""
+        """The least worth, discounted because a model with many parameters can hide a missing term."""
         return float(self.worths.min()) * math.sqrt(self.freedom) if self.worths.size else math.inf
 
     @property
@@ -90,7 +90,7 @@ class Evidence:
 
     @property
     def is_fading(self) -> bool:
-        """Whether the weakest term is near the noise. The strongest may be a mean, and does not count."""
+        """Whether the weakest term is near the noise. The bar is higher if it is far below the others."""
         second = np.sort(self.worths)[-2:].min(initial=math.inf)
         return self.weakest < (MARGIN if MARGIN * self.weakest < second else CLEAR) * self.noise_weight
 

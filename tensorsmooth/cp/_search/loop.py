@@ -21,26 +21,26 @@ from tensorsmooth.multilinear._model import Model
 _ROUNDS = 60
 """The most moves that one search accepts."""
 _PATIENCE, _CHEAP_PATIENCE, _CHEAP = 7, 14, 3e6
-"""The most fruitless trials that it makes: more where the work of a step is below `_CHEAP`."""
+"""A search gives up after this many trials that gain nothing, or the second number if steps are cheap."""
 _SHORT_PATIENCE = 3
-"""The same, for a fit that may well not be the one returned."""
+"""The same limit for a fit that is only a candidate, and is unlikely to be the one returned."""
 _MOST_WORK = 7e9
 """Where there is no core to start from, fruitless trials times the work of a step stay below this."""
 _FIRST_STEPS, _FIRST_STEPS_BEFORE_RACE = 30, 5
-"""Gauss-Newton steps for a first fit. The loop has better ways than patience to finish a slow one."""
+"""Gauss-Newton steps for a first fit. If it is slow, a swap or a restart helps more than further steps."""
 _FEWEST_SOUGHT, _MOST_SOUGHT = 3, 32
 """How many terms one look at the residual seeks."""
 _SLIGHT = 0.8
-"""A term that leaves more than this share of the loss may be one of an endless supply."""
+"""A term that leaves more than this share of the loss is slight. Measured data never runs out of those."""
 _NEARLY = 0.88
-"""A term that is fitted to white noise seldom gains this share of the largest that it can."""
+"""A term that is fitted to white noise seldom gains as much as this share of the noise weight."""
 
 
 class Outcome(NamedTuple):
     fit: Fit
     evidence: Evidence
     trail: tuple["Outcome", ...] = ()
-    """The fits along the way for which the best further term is known."""
+    """The earlier fits whose residuals were searched. The choice of a rank compares them."""
 
 
 def first_fit(problem: Problem, rank: int, ranks: Ranks, rng: np.random.Generator, budget: Budget) -> Fit:
@@ -51,7 +51,7 @@ def first_fit(problem: Problem, rank: int, ranks: Ranks, rng: np.random.Generato
 def fit_from(
     problem: Problem, start: Start, ranks: Ranks, rng: np.random.Generator, budget: Budget, **options: Any
 ) -> Fit:
-    """The start, refined with `options`. Where it knows easier coordinates, the loop runs there first."""
+    """The start, refined with `options`. If it offers easier coordinates, the search runs in those first."""
     model, is_minimal = start.model, False
     if start.detour is not None:
         easier, ranks = start.detour.problem, Ranks.given(ranks.least) if ranks.least else ranks
@@ -87,12 +87,12 @@ class _Search:
     lowest: float = math.inf
     """The least loss of any earlier fit."""
     fruitless: int = 0
-    """Trials that gained less on that than a term would from noise."""
+    """Trials that lowered that loss by less than a term of pure noise would."""
     faint_adds: int = 0
     is_in_a_swamp: bool = False
-    """Whether two costly starts have stuck at much the same loss, as they do at too high a rank.
+    """Whether two costly starts have stalled at nearly the same loss, which suggests too high a rank.
 
-    A constrained fit always has an optimum, so there it is worth going on.
+    It is never set for a constrained fit, which always has an optimum that is worth seeking.
     """
 
     def run(self) -> Outcome:
@@ -124,7 +124,7 @@ class _Search:
         if not (is_full or self.known.leaves_only_noise) and self._add(terms):
             return True
         if not self.known.leaves_only_noise and (not ranks.is_given or (is_stuck and self.is_in_a_swamp)):
-            return False  # terms keep coming, so it is no use to confirm this fit
+            return False  # the rank is still too low, so it is no use to confirm this fit
         if (not is_stuck and self._resume()) or self._swap(terms) or (is_stuck and self._resume()):
             return True
         while (rank := max(fit.rank, ranks.least)) and self._may_restart():
@@ -147,7 +147,7 @@ class _Search:
         return self._regrow(loose)
 
     def _regrow(self, loose: np.ndarray) -> bool:
-        """A restart for only the tangled terms, which no move of a single term can undo."""
+        """Remove a tangled group of terms together, and fit new ones. No single move can untangle it."""
         if (
             self.is_inner
             or self.regrowths >= _SHORT_PATIENCE
@@ -171,16 +171,17 @@ class _Search:
         if is_faint and self.known.is_noise_uneven and not self.ranks.is_given:
             return False
         trial = moves.add(self.problem, fit, select(terms, np.arange(room)), self.budget)
-        # Terms that keep coming near the noise, and each take little of the residual, are the noise's shape.
+        # A run of slight terms that barely exceed the noise weight shows that the noise is not white.
         is_slight = trial.loss > fit.loss * _SLIGHT**room
         is_near_noise = self.known.is_fading or self.known.further < MARGIN * self.known.noise_weight
         self.faint_adds += is_slight and is_near_noise and not self.ranks.is_given
-        # Scaled noise holds terms of its own, but only real ones take most of the residual with them.
+        # An inner search sees rescaled noise, which can look like terms. A real term halves the loss.
         is_real = self.ranks.is_given or not self.is_inner or 2 * trial.loss < fit.loss
         if is_real and self._adopt_if_better(trial):
             return True
-        # Few observations can hide a term from the residual altogether, but not from a new start.
-        # One that nearly passes may also do so at its optimum. Data with no core has had such starts already.
+        # Try a fresh start at the next rank in two cases: the term nearly passed, and may pass at a better
+        # optimum; or there are so few observations that the residual can hide a term. Data with no core has
+        # had such starts already.
         is_close = fit.loss - trial.loss > room * (_NEARLY * self.known.noise_weight) ** 2
         is_open = (is_close or can_hide_terms(self.problem, fit.rank)) and not (
             self.ranks.is_given or self.is_inner
@@ -223,15 +224,15 @@ class _Search:
         return self._offer(trial, votes=1 + alike)
 
     def _search_residual(self, count: int) -> Model:
-        """The residual's significant terms, or else its strongest."""
+        """The residual's terms that exceed the noise or, if none does, its strongest one."""
         problem, fit, ranks = self.problem, self.fit, self.ranks
         found = further_terms(
             problem, fit, min(max(_FEWEST_SOUGHT, count), _MOST_SOUGHT), self.rng, self.budget
         )
         significant = beyond_local_noise(problem, fit, found.strong)
-        # The other terms can hide a missing one, so only a refit shows that the strongest is noise. That is
-        # left out where the rank can be no higher, only rounding is left, or it is costly and a spectrum
-        # agrees.
+        # The fitted terms can bend to hide a missing one, so only a refit proves that the rest is noise. The
+        # refit is skipped if the rank cannot rise, if only rounding is left, or if it is costly and a gap in
+        # the singular values has shown the rank.
         is_shown = fit.rank == ranks.least > 0 and not (self._is_cheap and problem.data.in_memory())
         needs_no_refit = fit.rank == ranks.most or is_shown or self.known.is_at_rounding
         self._learn(

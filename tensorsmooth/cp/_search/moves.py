@@ -20,7 +20,7 @@ from tensorsmooth.cp._terms import joined, select, term_gram
 from tensorsmooth.multilinear._model import Model
 
 _ROUGH = 0.01
-"""A rough fit leaves this share of what a term gains from noise."""
+"""A rough fit stops once the loss that it could still gain is this share of the noise weight squared."""
 _STAGE_STEPS = 12
 """Gauss-Newton steps for a fit that is only a stage on the way."""
 _IDLE = 1e3
@@ -28,7 +28,7 @@ _IDLE = 1e3
 _COPY = 0.01
 """A term that is worth less than this share of its weight nearly coincides with others."""
 _CROWDED_OUT = 0.25
-"""So does one whose share is below this part of the median share."""
+"""A term also nearly coincides with others if its worth over its weight is this far below the median."""
 _FLAT, _FLAT_IF_EXACT = 0.02, 3e-3
 """A direction is flat where JᴴJ is below this. It is 1 along every direction for orthogonal terms."""
 
@@ -59,9 +59,10 @@ def drops(problem: Problem, fit: Fit, evidence: Evidence, loose: np.ndarray, bud
 def untangled(
     problem: Problem, fit: Fit, evidence: Evidence, loose: np.ndarray, budget: Budget
 ) -> Fit | None:
-    """The fit less its tangled terms and the far weaker ones that they bend, or None if there are none.
+    """The fit without its tangled terms, or None if it has none. Far weaker terms are distorted, and go too.
 
-    Three loose terms can stand for two, and copies of a strong term can mimic a weak one by their difference.
+    Terms are tangled if three stand for two components, or if two copies of a strong component mimic a weak
+    one by their difference.
     """
     sizes = np.abs(to_host(fit.model.weights))
     shares = evidence.worths / np.maximum(sizes, 1e-300)
@@ -81,7 +82,7 @@ def add(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
 def swap(problem: Problem, fit: Fit, terms: Model, budget: Budget) -> Fit:
     """A fit of the same rank in which `terms` had the chance to displace the weakest."""
     larger = add(problem, fit, terms, budget)
-    if 2 * larger.loss < fit.loss:  # the spare terms are leading somewhere, so they may finish their work
+    if 2 * larger.loss < fit.loss:  # the new terms halved the loss, so let them converge before dropping
         larger = _roughly(problem, fit, larger.model, budget)
     return _after(fit, refine(problem, _eliminated(problem, larger.model, to=fit.rank), budget))
 
@@ -101,8 +102,8 @@ def loose_in(problem: Problem, fit: Fit, rng: np.random.Generator, *, is_rank_gi
     """The terms that can move without changing the tensor, so that fewer may do."""
     if fit.rank <= 1:
         return np.zeros(0, dtype=int)
-    # The entries that do not count can hold any number of terms, and the two quick tests cannot see that.
-    # They are trusted all the same for a noisy fit of a given rank, where the full one would double the time.
+    # The two quick tests below ignore missing entries, where any number of terms could hide. A noisy fit of a
+    # given rank relies on them anyway, because the full test would double its time.
     data = problem.data
     hidden = data.hidden_terms(fit.model)
     is_seen_whole = data.coverage == 1 or (is_rank_given and fit.loss > problem.exact_loss)
@@ -138,7 +139,7 @@ def _eliminated(problem: Problem, model: Model, *, to: int = 0, below: float = m
 
 
 def rough_tolerance(problem: Problem) -> float:
-    """That of a fit which goes only as far as a comparison of ranks needs."""
+    """The tolerance of a fit that only has to be good enough to compare one rank with another."""
     stored = min(problem.observations, math.prod(problem.data.tensor.shape))  # zeros add little to the loss
     return min(LOOSE, _ROUGH * problem.noise_reach**2 / stored)
 

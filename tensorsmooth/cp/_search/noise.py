@@ -28,7 +28,7 @@ _SWEEPS = 10
 _SHORT = 40
 """Up to this length, a mode's spectrum costs far less than a search."""
 _BENT = 0.3
-"""Terms below this share of the strongest are often just how the fit bent to make up for that one."""
+"""In a residual, terms below this share of the strongest are often side effects of its absence."""
 
 
 class Further(NamedTuple):
@@ -56,7 +56,7 @@ def noise_weight(problem: Problem, fit: Fit) -> float:
 
 
 def can_hide_terms(problem: Problem, rank: int) -> bool:
-    """Whether the residual has so little freedom that a term of half its norm would pass for noise."""
+    """Whether so few observations are to spare that a term of half the residual's norm passes for noise."""
     return problem.spare_observations(rank) < (2 * problem.noise_reach) ** 2
 
 
@@ -112,7 +112,7 @@ def beyond_local_noise(problem: Problem, fit: Fit, terms: Model) -> Model:
 def local_noise_weights(problem: Problem, fit: Fit, terms: Model) -> np.ndarray:
     """For each of the residual's terms, `noise_weight` for noise as large as that on its own entries.
 
-    Divided by that noise, a weight is a self-normalised sum, with Gaussian tails whatever the variances are.
+    A weight divided by that local noise has Gaussian tails, even where the variances are uneven.
     """
     data, level = problem.data, np.full(terms.rank, noise_weight(problem, fit))
     variances = data.local_variances(joined(fit.model, terms), terms)

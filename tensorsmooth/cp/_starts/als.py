@@ -22,14 +22,14 @@ _SWEEPS = 400
 _SPARE = 8
 """One spare term for this many wanted."""
 _FOUND = 2e-3
-"""A run ends once the loss is this share of a typical term's energy. Above that, a term that doubles another
-can be worth more than the weakest of a thousand real ones, which is then dropped in its place."""
+"""A run ends once the loss is this share of a typical term's energy. If it ended sooner, a duplicate term
+could be worth more than the weakest of a thousand real ones, and that one would be dropped instead."""
 _CROWDED = 0.35
-"""Parameters per entry. Above this the loss has long plateaus, which a strong penalty shortens."""
+"""With more parameters per entry than this, the loss has long plateaus, which a strong penalty shortens."""
 _STALLED, _STALLED_IF_CROWDED = 0.05, 3e-3
 """Two sweeps that gain less than this share of the loss end a run."""
 _SHRINKAGE, _SHRINKAGE_IF_CROWDED = 0.1, 0.25
-"""A strong penalty also slows a term that doubles another from moving on to a component of its own."""
+"""The penalty on the weights. A strong one slows a duplicate term's move to a component of its own."""
 _THINNING, _THINNING_SWEEPS = 0.01, 25
 """The penalty that removes doubled terms, as a share of the typical weight. Weaker terms go with them."""
 _LEAST_SIZE = 1e-3

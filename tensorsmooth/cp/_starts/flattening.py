@@ -28,9 +28,9 @@ _SLICES = 16
 _EASIER, _FAR_EASIER = 1.5, 5.0
 """The scaled frame is worth a detour where it moves the terms this many times further apart."""
 _SETTLED = 0.015
-"""The tolerance of the way back, over the terms' separation. Gauss-Newton cannot finish it for close ones."""
+"""The tolerance of `unscaled`, per unit of separation: steps are slow to mend close terms later."""
 _RIDGE, _LEAST_RIDGE = 1e-10, 1e-15
-"""The first keeps a Gram matrix invertible where a term was found twice, as `rank_one_members` never does."""
+"""The first copes with a term that was found twice. `rank_one_members` finds none twice, and needs less."""
 
 
 def flattening_start(

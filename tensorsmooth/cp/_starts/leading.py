@@ -16,7 +16,7 @@ _SWEEPS = 10
 
 
 def leading_start(problem: Problem, rank: int, budget: Budget) -> Start | None:
-    """Plain sweeps from each mode's leading directions; None unless they have all but ended after a few."""
+    """Plain sweeps from each mode's leading directions; None unless a few of them nearly converge."""
     shape = problem.shape
     is_small = math.prod(shape) <= _MOST_ENTRIES and max(shape) <= _LONGEST and 3 * rank <= min(shape)
     if not (is_small and problem.is_plain and len(problem.ties) == len(shape)):

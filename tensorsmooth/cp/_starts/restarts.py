@@ -23,7 +23,7 @@ from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import tie_of_mode
 
 _RACERS, _RACE_COLUMNS = 10, 64
-"""So many starts, of so many columns in all, cost little more in one matrix product than a single start."""
+"""A race sweeps up to this many starts, with this many columns in all, for little more than one costs."""
 _ROOM = 3
 """A race runs on a core with this many directions per term, which leaves room for every rival optimum."""
 _FIRST_RIDGE = 0.3
@@ -123,7 +123,7 @@ def race(
 
 
 def blind(problem: Problem, rank: int, rng: np.random.Generator) -> Start:
-    """Random terms. The other starts know nothing of masks and constraints, so they could share one bias."""
+    """Purely random terms. The other starts all begin from the leading directions, and could share a bias."""
     factors = random_factors(problem.shape, rank, rng, problem.data.prototype)
     units = normalised([factors[problem.ties[tie][0]] for tie in tie_of_mode(problem.ties)], problem.ties)
     return Start(
@@ -134,7 +134,7 @@ def blind(problem: Problem, rank: int, rng: np.random.Generator) -> Start:
 def split(
     problem: Problem, model: Model, rank: int, rng: np.random.Generator, budget: Budget
 ) -> Start | None:
-    """For tight clusters of components, which no change of basis separates: one term each, then copies."""
+    """For components in tight clusters: fit one term to each cluster, and then split it into copies."""
     weights = np.abs(to_host(model.weights))
     if not weights.any():
         return None

@@ -25,7 +25,7 @@ _WHITE = 4.0
 _FLOOR = 0.1
 """Eigenvalues are raised by this share of the median, so that directions of pure noise stay weak."""
 _HALFWAY = 0.6
-"""The power of the scaling that `unscaled` works in. At 0.5 it can diverge, and at 0.7 it is slower."""
+"""`unscaled` works in coordinates scaled by this power. At 0.5 it can diverge, and at 0.7 it is slower."""
 _RELAXATION = 1.5
 """Over-relaxation, which saves a third of its sweeps."""
 _SWEEPS = 1000
