@@ -4,10 +4,11 @@ As in the rows on measured data, a peer makes single starts with its own stoppin
 worse than theirs. One that is still running at the cap has lost by at least the ratio that the cap gives.
 """
 
-import resource
+import re
 import statistics
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyttb
@@ -136,7 +137,9 @@ def _huge(share: int, loss: str, seed: int):
     """In a process of its own, so that the peak memory is this fit's, with the input and the interpreter."""
     tensor, _ = data.events((10**6 // share, 10**6 // share, 10**4 // share), 10, 10**7 // share, seed)
     result, seconds = timed(ts.decompose, tensor, 10, loss=loss)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, result.status
+    # Linux's own count starts afresh in a new process, while getrusage would inherit the parent's peak.
+    kilobytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return seconds, int(kilobytes) * 1024, result.status
 
 
 @row("P4")

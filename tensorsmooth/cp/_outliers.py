@@ -21,6 +21,9 @@ from tensorsmooth.multilinear._contract import less
 from tensorsmooth.multilinear._flatten import other_modes
 from tensorsmooth.multilinear._model import Model
 
+ROUNDS = 8
+"""Of setting the outliers aside and fitting the rest."""
+
 _FALSE_ALARM = 0.01
 """The chance that Gaussian noise puts any entry of the tensor beyond the cutoff."""
 _SAMPLE = 256

@@ -27,9 +27,8 @@ def pilot_fit(
 ) -> tuple[Model, Distances]:
     """With no rank, it is doubled until the residual holds no further term, or no longer shrinks."""
     near, brief, last = clipped(problem, to=_FIRST_CLIP), replace(budget, is_brief=True), np.inf
-    for count in (
-        [rank] if rank else sorted({min(rung, math.ceil(problem.identifiable_rank / 3)) for rung in _RUNGS})
-    ):
+    rungs = sorted({min(rung, math.ceil(problem.identifiable_rank / 3)) for rung in _RUNGS})
+    for count in [rank] if rank else rungs:
         if init is not None and init.rank and near.data.energy:
             model, init = given_start(near, init).model, None
         else:

@@ -3,7 +3,6 @@
 import itertools
 import math
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import array_api_compat
@@ -26,7 +25,7 @@ from tensorsmooth.cp._data import Data, Dense, Sparse, Streamed, Weighted
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON
 from tensorsmooth.cp._plan import require_order
 from tensorsmooth.multilinear._blocks import Blocked, Sum, Window
-from tensorsmooth.multilinear._cells import Coordinates
+from tensorsmooth.multilinear._cells import Coordinates, repeated_cell
 from tensorsmooth.multilinear._contract import term_products
 from tensorsmooth.multilinear._flatten import Groups
 from tensorsmooth.multilinear._symmetry import swapped
@@ -41,7 +40,8 @@ def read_sparse(values: Any) -> Sparse:
     listed = values.tocoo()
     shape = tuple(map(int, listed.shape))
     _require_shape(shape)
-    if not listed.has_canonical_format and _may_repeat(listed.coords, shape):
+    # SciPy takes many times longer to find that no cell is repeated.
+    if not listed.has_canonical_format and repeated_cell(np.transpose(listed.coords), shape):
         listed = listed.copy()
         listed.sum_duplicates()
     numbers = as_floating(listed.data, "tensor")
@@ -55,15 +55,6 @@ def read_sparse(values: Any) -> Sparse:
     largest = float(np.abs(numbers).max(initial=0))
     scale = 1.0 if 1e-15 < (largest or 1) < 1e15 else 2.0 ** -max(math.frexp(largest)[1], -1023)
     return Sparse.of(cells, Blocked(double(numbers[kept]), scale), epsilon(numbers))
-
-
-def _may_repeat(indices: Sequence[np.ndarray], shape: tuple[int, ...]) -> bool:
-    """One sort of the cells' numbers, which may wrap around, is many times faster than SciPy's check."""
-    cells = np.zeros(len(indices[0]), np.uint64)
-    for index, size in zip(indices, shape, strict=True):
-        cells = cells * np.uint64(size | 1) + index.astype(np.uint64)
-    cells.sort()
-    return bool(np.any(cells[1:] == cells[:-1]))
 
 
 def read_dense(

@@ -11,7 +11,7 @@ from tensorsmooth._base.budget import Budget
 from tensorsmooth._base.threads import one_blas_thread
 from tensorsmooth.cp._constraints import FREE, NONNEGATIVE, nearest_to_known
 from tensorsmooth.cp._levelling import levelled
-from tensorsmooth.cp._outliers import clipped, distances, without
+from tensorsmooth.cp._outliers import ROUNDS, clipped, distances, without
 from tensorsmooth.cp._pilot import pilot_fit
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._rank.choice import RankChoice
@@ -36,7 +36,6 @@ _SMALL_ENTRIES, _SMALL_WORK = 60_000, 1e6
 
 Threads also stall when another program holds a core.
 """
-_OUTLIER_ROUNDS = 8
 _FAR_BETTER = 0.25
 """An untied fit replaces a tied one where it leaves less than this share of its loss."""
 
@@ -70,11 +69,10 @@ def _without_outliers(
 ) -> Solution:
     """Set the outliers aside and fit the rest, until the fit has the outliers that it was made without."""
     start, far = pilot_fit(problem, rank if isinstance(rank, int) else None, init, rng, budget)
-    if not isinstance(
-        rank, int
-    ):  # gaps would hide the spectrum, so the rank is first sought with them filled
+    if not isinstance(rank, int):
+        # Gaps would hide the spectrum, so the rank is first sought with the outliers filled in.
         start = _search(clipped(problem, far, to=0), None, init, rng, budget).fit.model
-    for _ in budget.steps(_OUTLIER_ROUNDS, "setting outliers aside"):
+    for _ in budget.steps(ROUNDS, "setting outliers aside"):
         solution = _search(without(problem, far.are_outliers), rank, start, rng, budget)
         start, far = solution.fit.model, distances(problem, solution.fit.model)
         if far.bear_out(solution.problem.set_aside):

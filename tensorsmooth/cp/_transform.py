@@ -12,7 +12,7 @@ from tensorsmooth._base.names import named
 from tensorsmooth._base.random import solver_generator
 from tensorsmooth._base.results import plural
 from tensorsmooth.cp._data import Counts, Dense, Weighted
-from tensorsmooth.cp._outliers import clipped, distances, huber_fit, without
+from tensorsmooth.cp._outliers import ROUNDS, clipped, distances, huber_fit, without
 from tensorsmooth.cp._prepare import prepare
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._read import is_sparse
@@ -27,7 +27,6 @@ _SINGULAR = 1e-11
 _NEWTON_STEPS, _SETTLED = 100, 1e-10
 _TOWARDS_BOUND = 0.9
 """Scores of counts go this share of the way to Newton's step, so no count is left with a rate of 0."""
-_OUTLIER_ROUNDS = 8
 _DUST = 1e-11
 """A fitted loading below this stands for 0."""
 
@@ -62,7 +61,7 @@ def project(
 
     if problem.loss == "robust" and rank and problem.data.energy:
         whole, (model, far) = problem, huber_fit(problem, fitted(clipped(problem), model), fitted)
-        for _ in range(_OUTLIER_ROUNDS):
+        for _ in range(ROUNDS):
             problem = without(whole, far.are_outliers)
             model = fitted(problem, model)
             if (far := distances(whole, model)).bear_out(problem.set_aside):

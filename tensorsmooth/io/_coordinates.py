@@ -10,6 +10,7 @@ import numpy as np
 from tensorsmooth._base.checks import as_floating
 from tensorsmooth.io._dense import require_modes
 from tensorsmooth.io._stored import format_shape, require_room
+from tensorsmooth.multilinear._cells import repeated_cell
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array
@@ -19,7 +20,7 @@ _CELLS_PER_ENTRY = 10
 
 
 @dataclass(frozen=True)
-class Coordinates:
+class ListedEntries:
     """The tensor in `path`. It has `values` at the rows of `indices`, counted from 0, and zeros elsewhere."""
 
     path: Path
@@ -53,7 +54,7 @@ class Coordinates:
 
 def listed_entries(
     path: Path, indices: np.ndarray, values: np.ndarray, shape: tuple[int, ...], base: int | np.ndarray
-) -> Coordinates:
+) -> ListedEntries:
     """Check the entries that a file lists. Its `indices` count from `base`."""
     require_modes(path, shape)
     offsets = indices - base
@@ -67,27 +68,10 @@ def listed_entries(
         raise ValueError(
             f"{path} gives the entry at {tuple(indices[rows[0]].tolist())} twice; add the two, or keep one"
         )
-    return Coordinates(path, offsets, values.astype(np.result_type(values, np.float64)), shape)
+    return ListedEntries(path, offsets, values.astype(np.result_type(values, np.float64)), shape)
 
 
-def nonzero_entries(path: Path, array: np.ndarray) -> Coordinates:
+def nonzero_entries(path: Path, array: np.ndarray) -> ListedEntries:
     require_modes(path, array.shape)
     indices = np.argwhere(array)
-    return Coordinates(path, indices, as_floating(array[tuple(indices.T)], str(path)), array.shape)
-
-
-def repeated_cell(indices: np.ndarray, shape: tuple[int, ...]) -> tuple[int, int] | None:
-    """The numbers of two equal rows of `indices`, or None if all rows differ.
-
-    Each row is first reduced to the number of its cell, which is quick to sort. Above 2⁶⁴ cells these numbers
-    wrap around, so rows that share one are then compared in full.
-    """
-    cells = np.zeros(len(indices), dtype=np.uint64)
-    for column, size in zip(indices.T, shape, strict=True):
-        cells *= np.uint64(size)
-        cells += column.astype(np.uint64)
-    ordered = np.sort(cells)
-    suspects = np.flatnonzero(np.isin(cells, ordered[1:][ordered[1:] == ordered[:-1]]))
-    order = suspects[np.lexsort(indices[suspects].T[::-1])]
-    repeats = np.flatnonzero(~np.diff(indices[order], axis=0).any(axis=1))
-    return (int(order[repeats[0]]), int(order[repeats[0] + 1])) if repeats.size else None
+    return ListedEntries(path, indices, as_floating(array[tuple(indices.T)], str(path)), array.shape)

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tensorsmooth.io._columns import Columns, find_columns
-from tensorsmooth.io._coordinates import repeated_cell
 from tensorsmooth.io._dense import require_shape
 from tensorsmooth.io._notation import TableOptions
 from tensorsmooth.io._sheet import Sheet, read_sheet
 from tensorsmooth.multilinear import LabelledTensor
+from tensorsmooth.multilinear._cells import repeated_cell
 
 _CURE = (
     "name the values with variable (--variable), or the modes and then the values with columns (--columns)"

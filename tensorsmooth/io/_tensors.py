@@ -9,7 +9,7 @@ from tensorsmooth._base.checks import as_floating
 from tensorsmooth._base.files import PathLike
 from tensorsmooth._base.names import named
 from tensorsmooth.io._columns import Columns
-from tensorsmooth.io._coordinates import Coordinates, nonzero_entries
+from tensorsmooth.io._coordinates import ListedEntries, nonzero_entries
 from tensorsmooth.io._notation import table_options
 from tensorsmooth.io._npy import read_npy, read_npz
 from tensorsmooth.io._source import existing_file
@@ -107,9 +107,9 @@ def load_tensor(
 
 
 def _as_requested(
-    path: Path, tensor: np.ndarray | LabelledTensor | Coordinates, sparse: bool | None
+    path: Path, tensor: np.ndarray | LabelledTensor | ListedEntries, sparse: bool | None
 ) -> "np.ndarray | LabelledTensor | coo_array":
-    if isinstance(tensor, Coordinates):
+    if isinstance(tensor, ListedEntries):
         is_sparse = tensor.is_better_sparse if sparse is None else sparse
         return tensor.to_sparse() if is_sparse else as_floating(tensor.to_dense(), str(path))
     if isinstance(tensor, LabelledTensor):
@@ -127,7 +127,7 @@ def _labels_lost(path: Path) -> ValueError:
     )
 
 
-def _read_array(path: Path, suffix: str, variable: str | None) -> np.ndarray | LabelledTensor | Coordinates:
+def _read_array(path: Path, suffix: str, variable: str | None) -> np.ndarray | LabelledTensor | ListedEntries:
     if suffix == ".npy":
         return read_npy(path)
     if suffix == ".npz":

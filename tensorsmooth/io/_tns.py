@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from tensorsmooth.io._coordinates import Coordinates, listed_entries
+from tensorsmooth.io._coordinates import ListedEntries, listed_entries
 from tensorsmooth.io._dense import as_whole_numbers, from_factors
 from tensorsmooth.io._source import open_text, parsing
 from tensorsmooth.io._stored import format_shape
 
 _KIND = "a .tns file"
-_Reader = Callable[[Path, Iterator[str]], np.ndarray | Coordinates]
+_Reader = Callable[[Path, Iterator[str]], np.ndarray | ListedEntries]
 
 
-def read_tns(path: Path) -> np.ndarray | Coordinates:
+def read_tns(path: Path) -> np.ndarray | ListedEntries:
     with open_text(path) as file:
         lines = (line for line in file if line.partition("#")[0].strip())
         with parsing(path, _KIND):
@@ -76,7 +76,7 @@ def _shape(path: Path, lines: Iterator[str]) -> tuple[int, ...]:
     return tuple(_counts(path, lines, order, "the shape"))
 
 
-def _frostt(path: Path, table: np.ndarray) -> Coordinates:
+def _frostt(path: Path, table: np.ndarray) -> ListedEntries:
     if table.shape[1] < 2:
         raise ValueError(f"{path} has no entries; give each on a line, as its indices and then its value")
     indices = as_whole_numbers(path, table[:, :-1], "an index")
@@ -98,7 +98,7 @@ def _matrix(path: Path, lines: Iterator[str]) -> np.ndarray:
     )
 
 
-def _with_shape(path: Path, first: str, lines: Iterator[str]) -> Coordinates:
+def _with_shape(path: Path, first: str, lines: Iterator[str]) -> ListedEntries:
     """Read coordinates below two header lines: the order with an optional count of entries, and the shape."""
     order, *count = as_whole_numbers(path, _numbers(path, [first])[0], "the order").tolist()
     shape = tuple(_counts(path, lines, order, "the shape"))
@@ -106,13 +106,13 @@ def _with_shape(path: Path, first: str, lines: Iterator[str]) -> Coordinates:
     return _entries(path, rows, shape, count[0] if count else len(rows))
 
 
-def _sparse(path: Path, lines: Iterator[str]) -> Coordinates:
+def _sparse(path: Path, lines: Iterator[str]) -> ListedEntries:
     shape = _shape(path, lines)
     (count,) = _counts(path, lines, 1, "the number of entries")
     return _entries(path, _numbers(path, lines), shape, count)
 
 
-def _entries(path: Path, rows: np.ndarray, shape: tuple[int, ...], count: int) -> Coordinates:
+def _entries(path: Path, rows: np.ndarray, shape: tuple[int, ...], count: int) -> ListedEntries:
     table = _counted(path, rows, count * (len(shape) + 1), "the entries").reshape(count, len(shape) + 1)
     indices = as_whole_numbers(path, table[:, :-1], "an index")
     return listed_entries(path, indices, table[:, -1], shape, int(indices.min(initial=1)))

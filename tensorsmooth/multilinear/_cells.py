@@ -235,6 +235,23 @@ class _ListedTangent(Tangent):
         return self.gather(self._cells.correlations(change, self.factors))
 
 
+def repeated_cell(indices: np.ndarray, shape: tuple[int, ...]) -> tuple[int, int] | None:
+    """The numbers of two equal rows of `indices`, or None if all rows differ.
+
+    Each row is first reduced to the number of its cell, which is quick to sort. Above 2⁶⁴ cells these numbers
+    wrap around, so rows that share one are then compared in full.
+    """
+    cells = np.zeros(len(indices), dtype=np.uint64)
+    for column, size in zip(indices.T, shape, strict=True):
+        cells *= np.uint64(size)
+        cells += column.astype(np.uint64)
+    ordered = np.sort(cells)
+    suspects = np.flatnonzero(np.isin(cells, ordered[1:][ordered[1:] == ordered[:-1]]))
+    order = suspects[np.lexsort(indices[suspects].T[::-1])]
+    repeats = np.flatnonzero(~np.diff(indices[order], axis=0).any(axis=1))
+    return (int(order[repeats[0]]), int(order[repeats[0] + 1])) if repeats.size else None
+
+
 def _column_totals(vectors: Sequence[Array], mode: int) -> Array:
     xp, others = namespace(vectors[0]), other_modes([mode], len(vectors))
     return entrywise_product(xp.sum(vectors[other], axis=0, keepdims=True) for other in others)

@@ -172,6 +172,14 @@ def test_counts_whose_zeros_are_marked_missing_are_refused():
         ts.decompose(np.where(counts > 0, counts, np.nan), 3, loss="poisson")
 
 
+def test_tied_modes_resist_outliers_too():
+    tensor, truth = ts.planted((14, 14, 10), 3, symmetric=[(0, 1)], noise=0.05, rng=0)
+    is_bad = np.random.default_rng(0).random(tensor.shape) < 0.01
+    result = ts.decompose(tensor + 50 * tensor.std() * is_bad, 3, symmetric=[(0, 1)], loss="robust")
+    np.testing.assert_array_equal(result.outliers, is_bad)
+    assert ts.match(truth, result).max_error < 0.05
+
+
 def test_clean_data_has_no_outliers():
     tensor, _ = ts.planted((12, 14, 16), 3, noise=0.1, rng=1)
     robust = ts.decompose(tensor, loss="robust")
