@@ -17,7 +17,7 @@ data = ts.io.load_tensor(sys.argv[1]) if sys.argv[1:] else xr.DataArray(il2.tens
 if not isinstance(data, xr.DataArray):  # xarray keeps the labels when samples are selected
     labels = getattr(data, "labels", {f"mode {mode}": range(size) for mode, size in enumerate(data.shape)})
     data = xr.DataArray(np.asarray(data), {mode: list(names) for mode, names in labels.items()})
-is_held_out = np.arange(len(data)) % 5 == 2
+is_held_out = np.arange(len(data)) % 5 == 0  # every fifth sample
 
 scan = ts.scan_ranks(data[~is_held_out])
 result = ts.decompose(data[~is_held_out], scan.rank)

@@ -47,7 +47,7 @@ def test_the_example_with_a_file_scores_held_out_samples_under_their_own_numbers
     np.save(tmp_path / "data.npy", ts.planted((20, 8, 9), 2, noise=0.05, rng=0).tensor)
     output = run(ROOT / "examples/real_file_to_scores.py", tmp_path, "data.npy")
     assert "Rank scan: rank 2," in output
-    assert re.findall(r"(?m)^(\d+) ", output) == ["2", "7", "12", "17"]
+    assert re.findall(r"(?m)^(\d+) ", output) == ["0", "5", "10", "15"]
     assert {"components.png", "loadings.csv"} <= {path.name for path in tmp_path.iterdir()}
 
 
