@@ -92,6 +92,11 @@ def _leading_phases(factor: Array) -> Array:
     return like(np.sign(host[leading, np.arange(host.shape[1])]), factor)
 
 
+def with_weights(model: Model) -> list[Array]:
+    """The factors, with the weights multiplied into the first."""
+    return [model.factors[0] * cast(model.weights, model.factors[0]), *model.factors[1:]]
+
+
 def rescaled(model: Model, scales: Sequence[np.ndarray], ties: Groups) -> Model:
     """The model of the tensor whose slices are multiplied by `scales`, one vector per mode."""
     pairs = zip(model.factors, scales, strict=True)

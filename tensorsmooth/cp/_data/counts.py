@@ -12,11 +12,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from tensorsmooth._base.arrays import Array, cast, like, namespace, to_host
+from tensorsmooth._base.arrays import Array, like, namespace, to_host
 from tensorsmooth._base.linalg import inner
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON, Data, Linearised, Slope
 from tensorsmooth.cp._data.compress import Frame
 from tensorsmooth.cp._data.sparse import Cellwise
+from tensorsmooth.cp._terms import with_weights
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._cells import Cells, Grid
 from tensorsmooth.multilinear._contract import less
@@ -62,10 +63,6 @@ class Counts(Cellwise):
     def with_entries(self, array: Array, observed: Array | None) -> Data:
         return self.of(Grid(tuple(array.shape), observed), Blocked(array), self.precision)
 
-    def part(self, mode: int, rows: np.ndarray) -> Data:
-        cells, values = self.cells.part(self.values, mode, rows)
-        return self.of(cells, Blocked(values), self.precision)
-
     def work(self, rank: int) -> float:
         return _DENSE_COST * math.prod(self.shape) * rank if self.in_memory() else super().work(rank)
 
@@ -108,7 +105,7 @@ class Counts(Cellwise):
         return Tangent(factors, ties, self.observed)
 
     def linearised(self, model: Model, ties: Groups, expected_loss: float, *, is_hard: bool) -> Linearised:
-        factors, rates = model.factors, self.rates(_scaled(model))
+        factors, rates = model.factors, self.rates(with_weights(model))
         ratios, expected = self.values / rates, self._expected(model)
         weights, squares = ratios / rates, [factor * factor for factor in factors]
         weights *= self.unit
@@ -129,11 +126,11 @@ class Counts(Cellwise):
         return Linearised(tangent, diagonal, Slope(self.loss(ratios, expected), descent, rounding, scatter))
 
     def residual_products(self, model: Model, factors: Sequence[Array]) -> tuple[list[Array], float]:
-        ratios = self.ratios(_scaled(model))
+        ratios = self.ratios(with_weights(model))
         return self._scores(ratios, factors), self.loss(ratios, self._expected(model))
 
     def row_normals(self, model: Model, mode: int) -> Array:
-        weights = self.unit * self.values / self.rates(_scaled(model)) ** 2
+        weights = self.unit * self.values / self.rates(with_weights(model)) ** 2
         pairs = [pair_products(factor, 0) for factor in model.factors]
         return namespace(weights).reshape(
             self.cells.contract(weights, pairs, mode), (-1, model.rank, model.rank)
@@ -141,9 +138,8 @@ class Counts(Cellwise):
 
     def slice_squares(self, model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
         """The variance of a count is its rate."""
-        ones = [like(np.ones((size, 1)), self.values) for size in self.shape]
         return [
-            (squares, self.unit**-1 * to_host(self.cells.contract_model(model, ones, mode))[:, 0])
+            (squares, self.unit**-1 * to_host(self.cells.contract_model(model, self._ones, mode))[:, 0])
             for mode, (squares, _) in enumerate(super().slice_squares(model))
         ]
 
@@ -155,7 +151,10 @@ class Counts(Cellwise):
 
         That is Σ x q² for a small share. Where a term stands alone, merging it with another costs about 4 x.
         """
-        squares, inverse = [factor * factor for factor in _scaled(model)], 1 / self.rates(_scaled(model))
+        squares, inverse = (
+            [factor * factor for factor in with_weights(model)],
+            1 / self.rates(with_weights(model)),
+        )
         inverse *= inverse
         weights = self.values * inverse
         worths = self._sums(weights, squares) + 3 * self._sums(weights * inverse, [s * s for s in squares])
@@ -193,11 +192,10 @@ class Counts(Cellwise):
     @functools.cached_property
     def _deviations(self) -> list[Array]:
         """For each mode, such that their squares multiply to the rates of the model of rank 1."""
-        ones = [like(np.ones((size, 1)), self.values) for size in self.shape]
         mean, order = self.total / (math.prod(self.shape) * self.coverage), len(self.shape)
         means = (
             (self.slice_sums(self.values, mode) + self.unit * 1e-6)
-            / (to_host(self.cells.totals(ones, mode))[:, 0] + 1e-6)
+            / (to_host(self.cells.totals(self._ones, mode))[:, 0] + 1e-6)
             for mode in range(order)
         )
         return [like(np.sqrt(each / mean ** (1 - 1 / order)), self.values) for each in means]
@@ -213,7 +211,7 @@ class Counts(Cellwise):
 
     def _dispersion(self, model: Model, rates: Array) -> float:
         """Σ (x - μ)² / Σ x, which is 1 for Poisson counts. Unlike Pearson's χ², it can bear tiny rates."""
-        own = inner(self.cells.contract_model(model, model.factors, 0), _scaled(model)[0])
+        own = inner(self.cells.contract_model(model, model.factors, 0), with_weights(model)[0])
         return max(0.0, self.unit - (2 * inner(self.values, rates) - own) / self.total)
 
     def _sums(self, values: Array, factors: Sequence[Array]) -> np.ndarray:
@@ -223,7 +221,3 @@ class Counts(Cellwise):
     @staticmethod
     def _column_sums(matrix: Array) -> np.ndarray:
         return to_host(namespace(matrix).sum(matrix, axis=0))
-
-
-def _scaled(model: Model) -> list[Array]:
-    return [model.factors[0] * cast(model.weights, model.factors[0]), *model.factors[1:]]

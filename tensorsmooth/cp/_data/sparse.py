@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tensorsmooth._base.arrays import Array, like, single, to_host
 from tensorsmooth._base.linalg import gram, inner
 from tensorsmooth.cp._data.base import DOUBLE_EPSILON, Data, Slope
 from tensorsmooth.cp._data.compress import Frame
+from tensorsmooth.cp._terms import with_weights
 from tensorsmooth.multilinear._blocks import Blocked
 from tensorsmooth.multilinear._cells import Cells, Coordinates
 from tensorsmooth.multilinear._contract import Operand
@@ -33,6 +34,14 @@ class Cellwise(Data):
     has_core: ClassVar[bool] = False
     resolution: ClassVar[float] = 5e-7
     """The loss is a difference of sums, which loses half of the digits of its square root."""
+
+    @classmethod
+    def of(cls, cells: Cells, values: Blocked, precision: float) -> Self:
+        return cls(values, inner(values.load(), values.load()), precision, cells=cells)
+
+    def part(self, mode: int, rows: np.ndarray) -> Data:
+        cells, values = self.cells.part(self.values, mode, rows)
+        return self.of(cells, Blocked(values), self.precision)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -76,8 +85,12 @@ class Cellwise(Data):
         return squares
 
     def slice_sums(self, values: Array, mode: int) -> np.ndarray:
-        ones = [like(np.ones((size, 1)), values) for size in self.shape]
-        return to_host(self.cells.contract(values, ones, mode))[:, 0]
+        return to_host(self.cells.contract(values, self._ones, mode))[:, 0]
+
+    @property
+    def _ones(self) -> list[Array]:
+        """Contracting with these vectors adds up each slice."""
+        return [like(np.ones((size, 1)), self.prototype) for size in self.shape]
 
     def _scaled_residual(self, model: Model, deviations: Sequence[Array], energy: float) -> Frame:
         """The residual with its slices divided by their `deviations`, as an operand: it is never formed."""
@@ -95,14 +108,6 @@ class Sparse(Cellwise):
     """A sparse tensor under squared loss. The zeros count, so JᵀJ is that of a complete tensor."""
 
     cells: Coordinates
-
-    @classmethod
-    def of(cls, cells: Coordinates, values: Blocked, precision: float) -> "Sparse":
-        return cls(values, inner(values.load(), values.load()), precision, cells=cells)
-
-    def part(self, mode: int, rows: np.ndarray) -> Data:
-        cells, values = self.cells.part(self.values, mode, rows)
-        return self.of(cells, Blocked(values), self.precision)
 
     def operand(self, guess: Model | None = None) -> tuple[Operand, None]:
         def contractions(vectors: Sequence[Array]) -> Iterator[Array]:
@@ -128,7 +133,7 @@ class Sparse(Cellwise):
 
     def local_variances(self, model: Model, terms: Model) -> np.ndarray:
         """On the cells that are not listed the residual is the model, whose square is a sum over pairs."""
-        fitted = self.cells.at([model.factors[0] * model.weights, *model.factors[1:]])
+        fitted = self.cells.at(with_weights(model))
         squares = [factor**2 for factor in terms.factors]
         listed = np.sum(
             self.cells.contract(self.values * (self.values - 2 * fitted), squares, 0) * squares[0], 0

@@ -5,7 +5,7 @@ from tensorsmooth.cp._constraints import feasible
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._refine.damping import LEAST_DAMPING
 from tensorsmooth.cp._sweeps import Sweeper
-from tensorsmooth.cp._terms import normalised
+from tensorsmooth.cp._terms import normalised, with_weights
 from tensorsmooth.multilinear._model import Model
 
 _MOST_SWEEPS = 30
@@ -30,8 +30,7 @@ def settled(problem: Problem, model: Model, tolerance: float, budget: Budget) ->
 def _sweeper(problem: Problem, model: Model) -> Sweeper | None:
     if len(problem.ties) < len(problem.shape):  # a sweep would untie the modes
         return None
-    factors = [model.factors[0] * model.weights, *model.factors[1:]]
-    return problem.sweeper(factors, ridge=LEAST_DAMPING * model.rank)
+    return problem.sweeper(with_weights(model), ridge=LEAST_DAMPING * model.rank)
 
 
 def _model_of(problem: Problem, sweeper: Sweeper) -> Model:

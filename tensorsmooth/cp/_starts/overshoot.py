@@ -16,7 +16,7 @@ from tensorsmooth.cp._elimination import eliminated
 from tensorsmooth.cp._problem import Problem
 from tensorsmooth.cp._starts.start import Start
 from tensorsmooth.cp._sweeps import random_factors
-from tensorsmooth.cp._terms import normalised
+from tensorsmooth.cp._terms import normalised, with_weights
 from tensorsmooth.multilinear._model import Model
 from tensorsmooth.multilinear._symmetry import untied
 
@@ -50,8 +50,8 @@ def overshot(problem: Problem, rank: int, rng: np.random.Generator, budget: Budg
     factors = [each.start(f) for each, f in zip(first.constraints, factors, strict=True)]
     model = _swept(first, factors, budget, patience=_PATIENCE if data.in_memory() else _PLATEAU)
     model = eliminated(model, first.ties, to=rank, visibility=first.data.visibility(model))
-    weights, (head, *rest) = feasible(model, first.constraints, first.ties)
-    return Start("a random start", _swept(problem, [head * weights, *rest], budget, patience=_PATIENCE))
+    factors = with_weights(feasible(model, first.constraints, first.ties))
+    return Start("a random start", _swept(problem, factors, budget, patience=_PATIENCE))
 
 
 def _swept(problem: Problem, factors: list[Array], budget: Budget, *, patience: int) -> Model:
